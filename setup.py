@@ -1,0 +1,59 @@
+"""The compiled extensions; everything else is in pyproject.toml."""
+
+import os
+import sysconfig
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CHECKED = os.environ.get("GAPTREE_CHECKED") == "1"
+PLATFORM = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
+MSVC = sysconfig.get_platform().startswith("win")
+X86 = ("x86_64" in PLATFORM or "amd64" in PLATFORM) and "arm64" not in PLATFORM
+
+# Without contraction into fused multiply-adds, every instruction set gives the same bits.
+FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+if not (MSVC or CHECKED):
+    FLAGS.append("-g0")
+VECTOR_FLAGS = {
+    "avx2": ["/arch:AVX2"] if MSVC else ["-mavx2"],
+    "avx512": ["/arch:AVX512"]
+    if MSVC
+    else ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"],
+}
+VECTOR_KERNELS = ["null_gaps", "loyalty"]
+SCALAR_KERNELS = ["arrow", "cells", "cpu", "entropy", "folds", "gap_law", "line_order", "pairs", "text"]
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
+
+
+def compiled(modules, variant="", flags=()):
+    extensions = [
+        Extension(
+            f"gaptree.{module}_{variant}" if variant else f"gaptree.{module}",
+            [f"src/gaptree/{module.replace('.', '/')}.pyx"],
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            py_limited_api=True,
+            extra_compile_args=[*FLAGS, *flags],
+        )
+        for module in modules
+    ]
+    build_dir = f"build/{'checked' if CHECKED else 'cython'}/{variant or 'baseline'}"
+    return cythonize(extensions, build_dir=build_dir, include_path=["src"], compiler_directives=DIRECTIVES)
+
+
+extensions = compiled([f"_kernels.{name}" for name in SCALAR_KERNELS + VECTOR_KERNELS])
+if X86:
+    for variant, flags in VECTOR_FLAGS.items():
+        extensions += compiled([f"_kernels.{name}" for name in VECTOR_KERNELS], variant, flags)
+
+setup(
+    ext_modules=extensions,
+    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,1 @@
+"""Ratings to scores, and scores to a verdict."""

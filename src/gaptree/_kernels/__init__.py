@@ -1,0 +1,1 @@
+"""Cython kernels, and the threads and instruction set they run on."""

@@ -1,0 +1,118 @@
+"""Add lists of cells into sparse rows, in a fixed order so that every engine gives the same bits."""
+
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport calloc, free, malloc, qsort
+
+from gaptree._kernels.status cimport NO_MEMORY, OK
+
+ctypedef struct Sum:
+    double weight
+    double capped
+
+
+cdef int compare_codes(const void* a, const void* b) noexcept nogil:
+    return (<const int32_t*>a)[0] - (<const int32_t*>b)[0]
+
+
+cdef const Cell* first_from(const Cell* start, const Cell* stop, int32_t row) noexcept nogil:
+    cdef const Cell* middle
+    while start < stop:
+        middle = start + (stop - start) // 2
+        if middle.origin < row:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
+
+
+cdef int sum_cells(
+    Part* parts, int64_t n_parts, int32_t first_row, int32_t stop_row, int32_t n_products,
+    int64_t* row_sizes, int32_t* destinations, double* weights, double* capped,
+) noexcept nogil:
+    """Sum rows first_row:stop_row of parts whose weights are positive, advancing each part's start.
+
+    Destinations come out sorted. The outputs need room for every distinct cell, plus one.
+    """
+    cdef Sum* sums = <Sum*>calloc(n_products + 1, sizeof(Sum))
+    if sums == NULL:
+        return NO_MEMORY
+    cdef const Cell* cell
+    cdef const Cell* stop
+    cdef int64_t part, size, k
+    cdef int32_t row, column
+    for part in range(n_parts):
+        parts[part].start = first_from(parts[part].start, parts[part].stop, first_row)
+    for row in range(first_row, stop_row):
+        size = 0
+        for part in range(n_parts):
+            cell, stop = parts[part].start, parts[part].stop
+            while cell < stop and cell.origin == row:
+                column = cell.destination
+                destinations[size] = column
+                size += sums[column].weight == 0
+                sums[column].weight += cell.weight
+                sums[column].capped += cell.capped
+                cell += 1
+            parts[part].start = cell
+        if 64 * size < n_products:
+            qsort(destinations, size, sizeof(int32_t), compare_codes)
+        else:
+            size = 0
+            for column in range(n_products):
+                destinations[size] = column
+                size += sums[column].weight != 0
+        for k in range(size):
+            weights[k], capped[k] = sums[destinations[k]].weight, sums[destinations[k]].capped
+            sums[destinations[k]] = Sum(0, 0)
+        row_sizes[row - first_row] = size
+        destinations += size
+        weights += size
+        capped += size
+    free(sums)
+    return OK
+
+
+cdef class Parts:
+    """Non-empty arrays of cells, ready to be summed from several threads."""
+
+    cdef list arrays
+    cdef Part* parts
+    cdef int64_t count
+
+    def __cinit__(self, arrays):
+        cdef const Cell[::1] cells
+        self.arrays = list(arrays)
+        self.parts = <Part*>malloc((len(self.arrays) + 1) * sizeof(Part))
+        if self.parts == NULL:
+            raise MemoryError
+        for cells in self.arrays:
+            self.parts[self.count] = Part(&cells[0], &cells[0] + cells.shape[0])
+            self.count += 1
+
+    def __dealloc__(self):
+        free(self.parts)
+
+    def cells_before(self, int32_t row):
+        cdef int64_t part, total = 0
+        for part in range(self.count):
+            total += first_from(self.parts[part].start, self.parts[part].stop, row) - self.parts[part].start
+        return total
+
+    def sum(
+        self, int32_t first_row, int32_t n_products,
+        int64_t[::1] row_sizes, int32_t[::1] destinations, double[::1] weights, double[::1] capped,
+    ):
+        cdef Part* cursors = <Part*>malloc((self.count + 1) * sizeof(Part))
+        cdef int64_t part
+        cdef int status
+        if cursors == NULL:
+            return NO_MEMORY
+        with nogil:
+            for part in range(self.count):
+                cursors[part] = self.parts[part]
+            status = sum_cells(
+                cursors, self.count, first_row, first_row + <int32_t>row_sizes.shape[0], n_products,
+                &row_sizes[0], &destinations[0], &weights[0], &capped[0],
+            )
+        free(cursors)
+        return status

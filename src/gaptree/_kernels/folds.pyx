@@ -1,0 +1,66 @@
+"""Deal purchase lines into folds by a stable hash of the household."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from gaptree._kernels.status cimport OK
+
+N_FOLDS = FOLDS
+MISSING_KEY = NO_KEY
+
+
+cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* starts) noexcept nogil:
+    """Fold f lands in starts[f]:starts[f + 1] of `lines`, and of `details` unless that is NULL."""
+    cdef int64_t cursor[FOLDS]
+    cdef int64_t i, at
+    cdef int fold
+    for fold in range(FOLDS):
+        cursor[fold] = 0
+    for i in range(log.n_lines):
+        cursor[fold_of(log.household[i])] += 1
+    starts[0] = 0
+    for fold in range(FOLDS):
+        starts[fold + 1] = starts[fold] + cursor[fold]
+        cursor[fold] = starts[fold]
+    for i in range(log.n_lines):
+        fold = fold_of(log.household[i])
+        at = cursor[fold]
+        cursor[fold] = at + 1
+        lines[at].household = log.household[i]
+        lines[at].time = log.time[i]
+        lines[at].product = log.codes[log.product[i]] if log.codes != NULL else log.product[i]
+        lines[at].row = 0
+        if details != NULL:
+            details[at].basket = log.basket[i] if log.basket != NULL else NO_KEY
+            details[at].context = log.context[i] if log.context != NULL else 0
+            details[at].weight = log.weight[i] if log.weight != NULL else 1
+            details[at].units = log.units[i] if log.units != NULL else 1
+            details[at].revenue = log.revenue[i] if log.revenue != NULL else 0
+    return OK
+
+
+def deal(
+    const int64_t[::1] household, const double[::1] time, const int32_t[::1] product, const int32_t[::1] codes,
+    const int64_t[::1] basket, const int64_t[::1] context,
+    const double[::1] weight, const double[::1] units, const double[::1] revenue,
+    Line[::1] lines, Detail[::1] details, int64_t[::1] starts,
+):
+    cdef Log log
+    log.n_lines, log.household, log.time, log.product = household.shape[0], &household[0], &time[0], &product[0]
+    log.codes = &codes[0]
+    log.basket = log.context = NULL
+    log.weight = log.units = log.revenue = NULL
+    if basket is not None:
+        log.basket = &basket[0]
+    if context is not None:
+        log.context = &context[0]
+    if weight is not None:
+        log.weight = &weight[0]
+    if units is not None:
+        log.units = &units[0]
+    if revenue is not None:
+        log.revenue = &revenue[0]
+    cdef Detail* first_detail = NULL if details is None else &details[0]
+    cdef int status
+    with nogil:
+        status = deal_lines(&log, &lines[0], first_detail, &starts[0])
+    return status

@@ -1,0 +1,3 @@
+from gaptree._typing import Floats
+
+def pvalues(n: int, examined: int, gaps: Floats, out: Floats) -> int: ...

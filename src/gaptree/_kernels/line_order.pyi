@@ -1,0 +1,3 @@
+from gaptree._typing import Records
+
+def sort(lines: Records, details: Records | None, has_baskets: bool, out: Records) -> int: ...

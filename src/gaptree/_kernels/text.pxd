@@ -1,0 +1,15 @@
+from libc.stdint cimport int64_t
+
+ctypedef struct Span:
+    const char* start
+    int64_t size
+
+
+cdef class Text:
+    cdef Span* spans
+    cdef int64_t size
+    cdef object owner  # whatever holds the bytes
+
+    @staticmethod
+    cdef Text empty(int64_t size, object owner)
+    cdef void trim(self) noexcept nogil

@@ -1,0 +1,51 @@
+"""Switching as product sizes alone would have it, in each period if the range changed over time."""
+
+import numpy as np
+
+from gaptree._kernels.vector import loyalty
+from gaptree._switching.matrix import SwitchingMatrix
+from gaptree._switching.timeline import LINES, SWITCHES_IN, SWITCHES_OUT
+from gaptree._typing import Floats
+
+
+def quasi_independence(leaving: Floats, arriving: Floats) -> tuple[Floats, Floats]:
+    """Factors whose products, off the diagonal, have these margins. Products run along the last axis."""
+    pull = arriving
+    for _ in range(200):
+        push = _share(leaving, pull.sum(axis=-1, keepdims=True) - pull)
+        previous, pull = pull, _share(arriving, push.sum(axis=-1, keepdims=True) - push)
+        if np.abs(pull - previous).max() <= 1e-9 * pull.max():
+            break
+    return push, pull
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    return np.divide(part, whole, out=np.zeros(part.shape), where=whole > 1e-100)
+
+
+def steady_timing(n_products: int) -> tuple[Floats, Floats]:
+    return np.full((n_products, loyalty.N_PERIODS), 1 / loyalty.N_PERIODS), np.ones((n_products, loyalty.N_PERIODS))
+
+
+def timing(matrix: SwitchingMatrix) -> tuple[Floats, Floats] | None:
+    """When each product is left and when it pulls (products x periods); None if none came or went.
+
+    Products on the shelf at the same time trade buyers, which looks like loyalty to whatever they share.
+    Fitting each period by itself removes that.
+    """
+    if matrix._timeline is None:
+        return None
+    activity = matrix._timeline.strata(loyalty.N_PERIODS)
+    if not activity[..., SWITCHES_IN].any() or not _range_changes(activity[..., LINES]):
+        return None
+    push, pull = quasi_independence(activity[..., SWITCHES_OUT], activity[..., SWITCHES_IN])
+    overall = quasi_independence(activity[..., SWITCHES_OUT].sum(axis=0), activity[..., SWITCHES_IN].sum(axis=0))
+    return np.ascontiguousarray(_share(push, overall[0]).T), np.ascontiguousarray(_share(pull, overall[1]).T)
+
+
+def _range_changes(lines: Floats) -> bool:
+    """Whether products go unsold in more periods than chance allows, or one does so where it should sell well."""
+    expected = np.outer(lines.sum(axis=1), lines.sum(axis=0)) / lines.sum()
+    chance, unsold = np.exp(-expected), lines == 0
+    excess = unsold.sum() - chance.sum() > 4 * np.sqrt((chance * (1 - chance)).sum()) + 2
+    return bool(excess or (expected * unsold).sum(axis=0).max() > 30)

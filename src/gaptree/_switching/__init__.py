@@ -1,0 +1,1 @@
+"""Purchases to a SwitchingMatrix."""
