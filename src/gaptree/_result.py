@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform
 import numpy as np
 
 from gaptree._errors import check_choice
-from gaptree._tables.blocks import Block
+from gaptree._tables.blocks import Block, Heading
 
 SCHEMA_VERSION = 1
 
@@ -67,6 +67,31 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
+
+
+@result
+class Collection(Result):
+    """Several named results, shown one after another."""
+
+    _title = "Results"
+
+    results: Mapping[str, Result]
+
+    def to_columns(self) -> dict[str, Any]:
+        tables = {name: part.to_columns() for name, part in self.results.items()}
+        sizes = {name: len(next(iter(table.values()))) for name, table in tables.items()}
+        columns = dict.fromkeys(column for table in tables.values() for column in table)
+        return {
+            "group": [name for name, size in sizes.items() for _ in range(size)],
+            **{
+                key: [value for name, size in sizes.items() for value in tables[name].get(key, [None] * size)]
+                for key in columns
+            },
+        }
+
+    def _blocks(self) -> Iterator[Block]:
+        for name, part in self.results.items():
+            yield from (Heading(f"{name}: {part._title}"), *part._blocks())
 
 
 def _public_fields(value: Any) -> dict[str, Any]:

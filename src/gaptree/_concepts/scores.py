@@ -10,7 +10,7 @@ import numpy as np
 from gaptree import _limits
 from gaptree._errors import InputError, check_choice, listing
 from gaptree._result import Result, result
-from gaptree._tables.blocks import Block, Paragraph, Sheet
+from gaptree._tables.blocks import Block, Paragraph, Picture, Sheet
 from gaptree._tables.labels import as_labels, cell_text, check_distinct, is_total, label, positions, simplified
 from gaptree._tables.numbers import is_number, parse_number
 from gaptree._tables.sources import is_file, open_table
@@ -90,6 +90,7 @@ class ConceptScores(Result):
 
     def _blocks(self) -> Iterator[Block]:
         yield from map(Paragraph, self.notes)
+        yield Picture("Scores", self.plot)
         yield Sheet("Scores", self.to_columns(), {"score": self._format, "base": ",.0f", "error": ".3g"}, shown=60)
 
 

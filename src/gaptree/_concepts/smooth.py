@@ -145,4 +145,6 @@ def lattice_step(scores: Floats) -> float:
     values, counts = np.unique(scores, return_counts=True)
     gaps = np.diff(values)
     clearance = np.sort(np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))[counts > 1])
-    return float(clearance[-2]) if len(clearance) > 2 else 0.0
+    # Any tie shows that the scores come in steps, which may be as wide as the narrowest gap.
+    narrowest = min(gaps.min(initial=np.inf), 0.05 * np.abs(scores).max()) if len(clearance) else 0.0
+    return float(max(clearance[-2] if len(clearance) > 2 else 0.0, narrowest))

@@ -139,7 +139,9 @@ def clusters_of(points: Dissimilarity, attributes: Attributes | None, method: st
     n = len(points.labels)
     merges: Floats = linkage(condensed(points.values), method)  # type: ignore[call-overload]
     if n_clusters is None:
-        jumps = np.diff(merges[-_MOST_CLUSTERS:, 2])[::-1]
+        heights = merges[-_MOST_CLUSTERS:, 2]
+        # Profiles are centred, which pushes the last two clusters apart, so their jumps are taken as ratios.
+        jumps = np.diff(np.log(np.maximum(heights, 0.2)) if points.measure == "profile" else heights)[::-1]
         n_clusters = 2 + int(jumps.argmax()) if n > 2 else 2
     check_count("n_clusters", n_clusters, 1, n)
     membership = _cut(merges, n_clusters)

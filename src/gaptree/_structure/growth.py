@@ -154,9 +154,9 @@ class _Grower:
         return children
 
     def _count_kept(self, shares: Floats) -> int:
-        """`shares` are in falling order. "Other" needs two branches, and should not be most of its parent."""
-        half = int(np.searchsorted(np.cumsum(shares), shares.sum() / 2)) + 1
-        kept = max(int(np.count_nonzero(shares >= self.min_share)), min(half, _KEPT_BRANCHES))
+        """`shares` are in falling order. "Other" needs two branches, and should not be much of its parent."""
+        most = int(np.searchsorted(np.cumsum(shares), 0.75 * shares.sum())) + 1
+        kept = max(int(np.count_nonzero(shares >= self.min_share)), min(most, _KEPT_BRANCHES))
         return len(shares) if kept == len(shares) - 1 else kept
 
 

@@ -16,7 +16,7 @@ from gaptree._structure.maps import PerceptualMap, map_of
 from gaptree._structure.order import AttributeOrder, order_of
 from gaptree._structure.study import Settings, Study, check_matrix
 from gaptree._structure.tree import Tree
-from gaptree._switching.log import count_switches
+from gaptree._switching.log import count_switches, log_options
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._tables.attributes import Attributes, ProductTable, read_products
 from gaptree._tables.blocks import Block, Heading, Paragraph, Sheet, facts, names
@@ -147,16 +147,8 @@ def as_matrix(
                 f"{listing([*counting, *['where'] * bool(where)])} can only apply to a log, not to a matrix."
             )
         return check_matrix(purchases)
-    return check_matrix(
-        count_switches(purchases, **with_scope(table, where, counting), product=product, workers=workers)
-    )
-
-
-def with_scope(table: ProductTable, where: Mapping[str, object] | None, counting: dict[str, Any]) -> dict[str, Any]:
-    if not where:
-        return counting
-    matching, only = table.matching(where), counting.get("only")
-    return {**counting, "only": matching if only is None else set(matching) & set(as_labels(only))}
+    options = log_options(counting, product, table, where)
+    return check_matrix(count_switches(purchases, **options, workers=workers))
 
 
 def market_structure(

@@ -12,7 +12,7 @@ from gaptree._kernels.pool import in_order, spans, thread_count
 from gaptree._kernels.status import check
 from gaptree._kernels.vector import loyalty
 from gaptree._structure.flows import Flows
-from gaptree._structure.independence import steady_timing, timing
+from gaptree._switching.independence import steady_timing, timing
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._switching.resampling import Entries, matrix_fold_weights
 from gaptree._tables.attributes import Attributes
@@ -66,7 +66,7 @@ class Study:
 
     @cached_property
     def timing(self) -> tuple[Floats, Floats] | None:
-        return timing(self.matrix)
+        return timing(self.matrix._timeline)
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from gaptree._result import Result, result
 from gaptree._structure.choice import Choice
 from gaptree._structure.descent import Descent, Switches
 from gaptree._structure.study import Settings, check_matrix
+from gaptree._switching.independence import size_index
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._tables.attributes import Attributes
 from gaptree._tables.blocks import Block, Outline, Paragraph, Picture, Sheet, counted, facts, names, p_is
@@ -192,7 +193,7 @@ class Tree(Result):
 
     def _heat(self, ax: "Axes | None") -> "Axes":
         """Products while they can be read; past that, the tree's partitions."""
-        from gaptree._plots.heat import heat_map
+        from gaptree._plots.heat import index_map
 
         matrix, leaves = self._matrix, self.leaves
         by_product = len(self.root.labels) <= _HEAT_PRODUCTS or len(leaves) < 3
@@ -211,7 +212,7 @@ class Tree(Result):
         np.add.at(dense, (row_of[switches.origins], row_of[switches.destinations]), switches.weights)
         labels = [path[-1] if by_product else " > ".join(path) for path, _ in rows]
         edges = [k for k in range(1, len(rows)) if len(leaves) > 1 and rows[k][0][0] != rows[k - 1][0][0]]
-        return heat_map(dense[:-1, :-1], labels, edges, has_diagonal=not by_product, ax=ax)
+        return index_map(size_index(dense[:-1, :-1], has_diagonal=not by_product), labels, edges, ax=ax)
 
     def _contents(self) -> dict[str, Any]:
         return {"verdict": self.verdict, **super()._contents()}

@@ -126,7 +126,7 @@ def compare_hierarchies(
         trees = [tree_of(Study(train, described, settings, workers), described, (), max_depth, min_share)]
         trees += [tree_of(fixed, with_own, order, 0, 0) for order in (papers, (), *own.values())]
         entries = Entries.of(test)
-        cell = np.repeat(np.arange(len(entries.starts) - 1), np.diff(entries.starts))
+        cell = entries.cells
         for row, tree in enumerate(trees):
             loss, weight = tree._losses(test)
             losses[row] += np.bincount(entries.folds, entries.weights * loss[cell], N_FOLDS)

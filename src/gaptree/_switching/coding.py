@@ -15,19 +15,20 @@ from gaptree._errors import InputError
 from gaptree._kernels import folds, line_order, records
 from gaptree._kernels.pool import in_order
 from gaptree._kernels.status import check
+from gaptree._switching.audit import describe
 from gaptree._switching.shelf import Shelf, Stored
 from gaptree._tables.labels import as_labels, natural
 from gaptree._tables.sources import open_table
 from gaptree._tables.table import Batch, Table
 from gaptree._tables.times import TimeReader, moment, time_reader
-from gaptree._typing import Bools, Ints, Records, TableLike
+from gaptree._typing import Bools, Floats, Ints, Records, TableLike
 
 MEMORY_BUDGET = 1 << 28  # bytes of lines, and again of cells, that a file may hold before they go to disk
 ROLES = ("household", "time", "product", "basket", "quantity", "revenue", "weight", "context")
 
 Progress = Callable[[int, int | None], object]
-Grouping = Callable[[Batch, Ints, Sequence[str]], tuple[Ints, Sequence[str]]]
-"""From a batch and its product codes and labels: each line's segment (-1 for none) and the segments' labels."""
+Grouping = Callable[[Batch, "Reading", Floats], tuple[Ints, Sequence[str]]]
+"""From a batch and its times: each line's segment (-1 for none) and the segments' labels."""
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,20 @@ class Reading:
 
     @property
     def has_details(self) -> bool:
-        return len(self.columns) > 3
+        return any(role in self.columns for role in ROLES[3:])
 
 
 def find_columns(table: Table, names: Mapping[str, Any]) -> dict[str, str]:
-    columns = {
-        role: table.find(names[role], role) for role in ROLES if role in ROLES[:3] or names.get(role) is not None
-    }
-    if len({columns[role] for role in ROLES[:3]}) < 3:
-        raise InputError("household, time and product must be three different columns.")
+    """A job that needs no order has no "time" among its `names`."""
+    required = [role for role in ROLES[:3] if role in names]
+    columns = {role: table.find(names[role], role) for role in ROLES if role in required or names.get(role) is not None}
+    if len({columns[role] for role in required}) < len(required):
+        raise InputError("household, time and product must be different columns.")
     return columns
 
 
 def plan_reading(columns: Mapping[str, str], batches: Iterator[Batch], options: Mapping[str, Any]) -> Reading:
-    times = time_reader(columns["time"], options.get("date_order"), batches)
+    times = time_reader(columns.get("time", ""), options.get("date_order"), batches if "time" in columns else ())
     start, end, only = options.get("start"), options.get("end"), options.get("only")
     return Reading(
         columns,
@@ -110,11 +111,11 @@ def deal_batch(
     local, labels = batch.codes(columns["product"])
     values: dict[str, Any] = {
         "household": batch.keys(columns["household"]),
-        "time": reading.times.read(batch),
+        "time": reading.times.read(batch) if "time" in columns else np.zeros(len(batch)),
         **{role: batch.keys(columns[role]) for role in ("basket", "context") if role in columns},
         **{role: batch.numbers(columns[role]) for role in ("weight", "quantity", "revenue") if role in columns},
     }
-    segment, segments = grouping(batch, local, labels) if grouping else (None, [""])
+    segment, segments = grouping(batch, reading, values["time"]) if grouping else (None, [""])
     audit: Counter[str] = Counter()
     dropped = np.zeros(len(batch), bool)
     for reason, faulty in _faults(reading, values, local, labels, segment):
@@ -223,11 +224,7 @@ def sorted_labels(known: Sequence[str], present: Ints) -> tuple[tuple[str, ...],
 
 
 def nothing_left(table: Table, audit: Counter[str]) -> InputError:
-    reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in audit.items() if count)
-    return InputError(
-        f"{table.name} has no purchases to count: "
-        + (f"all lines were left out ({reasons})." if reasons else "it is empty.")
-    )
+    return InputError(f"{table.name} has no purchases to count. {describe(audit) if +audit else 'It is empty.'}")
 
 
 def open_log(source: TableLike, options: Mapping[str, Any], workers: int) -> Table:
@@ -248,7 +245,7 @@ def deal_log(
     first = next(batches, None)
     if first is None:
         raise nothing_left(table, Counter())
-    reading = plan_reading(columns, chain([first], table.batches([columns["time"]])), options)
+    reading = plan_reading(columns, chain([first], table.batches([columns.get("time", "")])), options)
     budget = MEMORY_BUDGET if table.is_streamed else math.inf
     dictionary, shelf = Dictionary(), Shelf(budget)
 

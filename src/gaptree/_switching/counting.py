@@ -35,7 +35,7 @@ class Plan:
     codes: Ints
     time_range: tuple[float, float]
     max_interval: float
-    max_lines: int = _ORDINARY_LINES
+    max_lines: int
 
     def empty_timeline(self) -> Timeline:
         return Timeline.empty(*self.time_range, self.reading.times.is_dated, len(self.labels))
@@ -103,11 +103,21 @@ def count_log(log: DealtLog, options: Mapping[str, Any], workers: int) -> Switch
 def make_plan(
     reading: Reading, labels: tuple[str, ...], codes: Ints, time_range: tuple[float, float], options: Mapping[str, Any]
 ) -> Plan:
-    interval, most = options.get("max_interval"), options.get("max_lines", "auto")
-    if most not in ("auto", None):
-        check_count("max_lines", most, 1, 2**62)
-    longest = math.inf if interval is None else duration(interval, reading.times.is_dated, "max_interval")
-    return Plan(reading, labels, codes, time_range, longest, _ORDINARY_LINES if most == "auto" else most or 2**62)
+    return Plan(reading, labels, codes, time_range, longest_interval(reading, options), line_limit(options))
+
+
+def longest_interval(reading: Reading, options: Mapping[str, Any]) -> float:
+    interval = options["max_interval"]
+    return math.inf if interval is None else duration(interval, reading.times.is_dated, "max_interval")
+
+
+def line_limit(options: Mapping[str, Any]) -> int:
+    """Under "auto", the limit for a first pass."""
+    most = options["max_lines"]
+    if most in ("auto", None):
+        return _ORDINARY_LINES if most else 2**62
+    check_count("max_lines", most, 1, 2**62)
+    return int(most)
 
 
 def outsized_above(sizes: Ints) -> int:
@@ -130,22 +140,22 @@ def build_matrix(
         limit = outsized_above(sizes)
         # The limit depends on all the folds, so heavy buyers that the first pass set aside take a second.
         may_be_real = sizes[_ORDINARY_LINES.bit_length() : limit.bit_length() + 1].any()
-        if options.get("max_lines", "auto") == "auto" and limit > plan.max_lines and may_be_real:
+        if options["max_lines"] == "auto" and limit > plan.max_lines and may_be_real:
             del folds
             folds, timeline = engine(replace(plan, max_lines=limit))
     except HouseholdError as error:
-        raise _explain(error.args[0], household_label(error.args[1]), plan.reading) from None
+        raise explain(error.args[0], household_label(error.args[1]), plan.reading) from None
     settings = {
         **{role: plan.reading.columns.get(role) for role in ("basket", "quantity", "revenue", "weight", "context")},
         "max_interval": None if math.isinf(plan.max_interval) else plan.max_interval,
     }
     matrix = SwitchingMatrix._from_folds(plan.labels, folds, timeline, audit, settings, workers)
-    if options.get("check_order", True):
+    if options["check_order"]:
         _refuse_if_sorted(matrix, folds, plan.reading)
     return matrix
 
 
-def _explain(status: int, household: str, reading: Reading) -> InputError:
+def explain(status: int, household: str, reading: Reading) -> InputError:
     if status == Status.WEIGHT_VARIES:
         return InputError(
             f"Column {reading.columns['weight']!r} varies within household {household!r}; "

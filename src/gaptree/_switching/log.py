@@ -1,10 +1,14 @@
 """`count_switches`: the way in from a purchase log."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
+from gaptree._errors import InputError, listing
 from gaptree._switching.coding import Progress, deal_log
 from gaptree._switching.counting import count_log
 from gaptree._switching.matrix import SwitchingMatrix
+from gaptree._tables.attributes import ProductTable
+from gaptree._tables.labels import as_labels
 from gaptree._typing import TableLike
 
 
@@ -65,3 +69,20 @@ def count_switches(
 
         return count_on_spark(purchases, options, workers)
     return count_log(deal_log(purchases, options, workers)[""], options, workers)
+
+
+def log_options(
+    given: Mapping[str, Any], product: str, table: ProductTable | None, where: Mapping[str, object] | None
+) -> dict[str, Any]:
+    """All the options of `count_switches`, for a function that passes some on. `where` narrows `only`."""
+    defaults = count_switches.__kwdefaults__ or {}
+    if unknown := given.keys() - defaults.keys():
+        raise TypeError(f"Unexpected option {listing(sorted(unknown))}.")
+    options = {**defaults, **given, "product": product}
+    del options["workers"]
+    if where:
+        if table is None:
+            raise InputError("`where` needs the product table.")
+        matching, only = set(table.matching(where)), options["only"]
+        options["only"] = matching if only is None else matching & set(as_labels(only))
+    return options

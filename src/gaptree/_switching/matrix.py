@@ -11,9 +11,11 @@ import numpy as np
 from gaptree import _limits
 from gaptree._errors import InputError
 from gaptree._result import Result
+from gaptree._switching.audit import REASONS, describe
 from gaptree._switching.bare import given_entries, holds_shares, random_folds
 from gaptree._switching.coding import join
 from gaptree._switching.folds import EMPTY_FOLD, SALES_FIELDS, Counts, Fold, make_cells, regroup, sum_cells, sum_tallies
+from gaptree._switching.independence import size_index
 from gaptree._switching.timeline import Timeline
 from gaptree._tables.attributes import read_products
 from gaptree._tables.blocks import Block, Paragraph, Picture, Sheet, counted, facts
@@ -23,21 +25,6 @@ from gaptree._typing import Floats, Ints, TableLike
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from scipy.sparse import csr_array
-
-_REASONS = {
-    "no_household": "lines without a household",
-    "no_product": "lines without a product",
-    "no_time": "lines without a time",
-    "no_quantity": "lines without a quantity",
-    "quantity_not_positive": "lines with zero or negative quantity",
-    "zero_weight": "lines of households with zero weight",
-    "outside_window": "lines outside the date window",
-    "other_products": "lines of other products",
-    "no_segment": "lines in no segment",
-    "outsized_household": "lines of households too large to be real (see max_lines)",
-    "pairs_too_far_apart": "pairs further apart than max_interval",
-    "kept_without_revenue": "blank revenues (the lines count, with revenue 0)",
-}
 
 
 class SwitchingMatrix(Result):
@@ -109,7 +96,7 @@ class SwitchingMatrix(Result):
         tally = sum_tallies(folds)[0]
         found = {**audit, "outsized_household": tally["outsized_lines"], "pairs_too_far_apart": tally["long_intervals"]}
         vars(matrix).update(
-            audit={reason: int(found.get(reason, 0)) for reason in _REASONS},
+            audit={reason: int(found.get(reason, 0)) for reason in REASONS},
             n_households=int(tally["households"]),
             _household_folds=tuple(folds),
             _timeline=timeline,
@@ -241,10 +228,11 @@ class SwitchingMatrix(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """A heat map of the best sellers: switching against what their sizes alone would give."""
-        from gaptree._plots.heat import heat_map
+        from gaptree._plots.heat import index_map
 
         keep = np.sort(np.argsort(-self._sales["purchases"], kind="stable")[:40])
-        return heat_map(self._dense(self._counts.weights, keep), [self.labels[k] for k in keep], ax=ax)
+        index = size_index(self._dense(self._counts.weights * self._scale, keep), has_diagonal=False)
+        return index_map(index, [self.labels[k] for k in keep], ax=ax)
 
     def _summary(self) -> dict[str, Any]:
         names = ("n_pairs", "n_households", "shares", "audit", "notes")
@@ -266,8 +254,7 @@ class SwitchingMatrix(Result):
         else:
             basis = f"{counted(self.n_pairs, 'pair')} of purchases by {counted(self.n_households, 'household')}, "
             basis += f"among {products}."
-        left_out = [f"{count:,} {_REASONS[reason]}" for reason, count in self.audit.items() if count]
-        audit = f"Left out: {'; '.join(left_out)}." if left_out else "No line was left out." if self.audit else ""
+        audit = describe(self.audit) if self.audit else ""
         yield Paragraph(" ".join(filter(None, [basis, audit, *self.notes])))
         yield facts("Counting options", self._settings)
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gaptree import _limits
+from gaptree._errors import check_count, check_fraction
 from gaptree._kernels.folds import N_FOLDS
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._typing import Bools, Floats, Ints
@@ -35,6 +37,18 @@ class Entries:
             folds[at], weights[at], cursor[place] = index, fold.cells[:][field], at + 1
         return cls(starts, folds, weights)
 
+    @property
+    def cells(self) -> Ints:
+        """Each entry's cell."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def by_fold(self, groups: Ints, n_groups: int) -> Floats:
+        """Folds x groups: the sums of the cells in each group; a negative group leaves a cell out."""
+        group = groups[self.cells].astype(np.int64)
+        inside = group >= 0
+        sums = np.bincount(group[inside] * N_FOLDS + self.folds[inside], self.weights[inside], n_groups * N_FOLDS)
+        return sums.reshape(n_groups, N_FOLDS).T.astype(float)
+
     def reweighted(self, fold_weights: Floats) -> Floats:
         """Every cell's weight in one replicate."""
         return np.add.reduceat(self.weights * fold_weights[self.folds], self.starts[:-1])
@@ -43,6 +57,8 @@ class Entries:
 def fold_weights(filled: Bools, n_bootstrap: int, seed: int) -> Floats:
     """Replicates x folds: how often each of the `filled` folds is drawn."""
     n = int(filled.sum())
+    if not (n and n_bootstrap):
+        return np.empty((0, N_FOLDS))
     weights = np.zeros((n_bootstrap, N_FOLDS))
     drawn = np.random.default_rng(seed).integers(n, size=(n_bootstrap, n)) + n * np.arange(n_bootstrap)[:, None]
     weights[:, filled] = np.bincount(drawn.ravel(), minlength=n_bootstrap * n).reshape(n_bootstrap, n)
@@ -55,6 +71,20 @@ def matrix_fold_weights(matrix: SwitchingMatrix, n_bootstrap: int, seed: int) ->
         return np.empty((0, N_FOLDS))
     filled = np.array([len(fold.cells) > 0 for fold in matrix._folds])
     return fold_weights(filled, n_bootstrap if filled.sum() > 1 else 0, seed)
+
+
+def bootstrap_sums(by_fold: Floats, n_bootstrap: int, seed: int) -> Floats:
+    """Replicates of the sum over the first axis, which is the folds."""
+    flat = by_fold.reshape(N_FOLDS, -1)
+    filled = flat.any(axis=1)
+    replicates = fold_weights(filled, n_bootstrap, seed) @ flat if filled.sum() > 1 else flat[:0]
+    return replicates.reshape(len(replicates), *by_fold.shape[1:])
+
+
+def check_resampling(n_bootstrap: int, confidence: float, seed: int) -> None:
+    check_count("n_bootstrap", n_bootstrap, 0, _limits.REPLICATES)
+    check_fraction("confidence", confidence)
+    _limits.check_seed(seed)
 
 
 def percentile_interval(replicates: Floats, confidence: float) -> Floats:

@@ -15,7 +15,7 @@ from gaptree._tables.numbers import NOT_AVAILABLE, is_number, parse_number
 from gaptree._tables.sizes import common_unit, fit_bands, pack_sizes
 from gaptree._tables.sources import open_table
 from gaptree._tables.table import Table
-from gaptree._typing import Ints, TableLike
+from gaptree._typing import Bools, Ints, TableLike
 
 UNKNOWN = "unknown"
 _FEW_STATES = 8  # more distinct sizes or prices than this are banded
@@ -50,6 +50,10 @@ class Attributes:
         ]
         return groups.ravel(), labels
 
+    def matching(self, wanted: Mapping[str, object]) -> Bools:
+        """Which products have one of the given states of every given attribute."""
+        return _matching({name: self.values(self.index(name)) for name in wanted}, wanted)
+
     def of(self, products: Sequence[str]) -> "Attributes":
         rows = positions(products, self.products, "products", "the product table")
         return replace(self, products=tuple(products), codes=np.ascontiguousarray(self.codes[:, rows]))
@@ -69,12 +73,7 @@ class ProductTable:
 
     def matching(self, where: Mapping[str, object]) -> list[str]:
         """The products that have one of the given values in every given column."""
-        keep = np.ones(len(self.products), bool)
-        for name, wanted in where.items():
-            values = [fold_case(value) or UNKNOWN for value in self.column(name, "where")]
-            states = {fold_case(value) for value in as_labels(wanted)}
-            positions(sorted(states), sorted(set(values)), "values", f"column {name!r} of the product table")
-            keep &= [value in states for value in values]
+        keep = _matching({name: self.column(name, "where") for name in where}, where)
         return [product for product, kept in zip(self.products, keep, strict=True) if kept]
 
     def attributes(self, bought: Sequence[str], chosen: object = None, also: Sequence[str] = ()) -> Attributes:
@@ -101,6 +100,18 @@ class ProductTable:
         states = [tuple(sorted(set(cleaned[name]), key=_state_order)) for name in order]
         codes = [positions(cleaned[name], known, "", "") for name, known in zip(order, states, strict=True)]
         return Attributes(tuple(self.products), tuple(order), np.array(codes, np.int32), tuple(states), tuple(notes))
+
+
+def _matching(columns: Mapping[str, Sequence[str]], wanted: Mapping[str, object]) -> Bools:
+    matches = []
+    for name, column in columns.items():
+        values = [fold_case(value) or UNKNOWN for value in column]
+        for state in as_labels(wanted[name]):
+            if fold_case(state) not in values:
+                raise InputError(f"No product has {name} {state!r}; the values are {listing(sorted(set(column)), 12)}.")
+        matches.append(np.isin(values, [fold_case(state) for state in as_labels(wanted[name])]))
+    keep: Bools = np.all(matches, axis=0)
+    return keep
 
 
 def read_products(source: TableLike, product: str) -> ProductTable:
@@ -178,7 +189,9 @@ def _as_amounts(
         notes = [f"Read {name!r} as pack sizes in {unit}."]
     many = len(set(numbers[rows][~np.isnan(numbers[rows])])) > _FEW_STATES
     # Bands are fitted to the products that were bought; the others join the band that they fall in.
-    cuts, titles = fit_bands(numbers[rows], 5 if many else _FEW_STATES, None, unit)
+    # Common values are damped, so that one standard size does not push all the larger ones into a single band.
+    distinct, counts = np.unique(numbers[rows], return_counts=True)
+    cuts, titles = fit_bands(distinct.repeat(np.ceil(np.sqrt(counts)).astype(int)), 5 if many else _FEW_STATES, None, unit)
     if many:
         notes.append(f"Cut {name!r} into bands: {', '.join(titles)}.")
     band_of = np.searchsorted(cuts, numbers, side="right")

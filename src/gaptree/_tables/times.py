@@ -178,6 +178,10 @@ def moment(value: object, dated: bool, option: str, *, end: bool = False) -> flo
         raise InputError(f"{option} must be {wanted}, not {value!r}.") from None
 
 
+def show_moment(value: float, dated: bool) -> str:
+    return str(np.datetime64(int(value // DAY), "D")) if dated else f"{value:.10g}"
+
+
 def duration(value: object, dated: bool, option: str) -> float:
     """An option's length of time, on the log's scale. With dates, a plain number is days."""
     units = {"": 1, "d": 1, "day": 1, "w": 7, "week": 7, "h": 1 / 24, "hour": 1 / 24}

@@ -3,8 +3,7 @@
 import numpy as np
 
 from gaptree._kernels.vector import loyalty
-from gaptree._switching.matrix import SwitchingMatrix
-from gaptree._switching.timeline import LINES, SWITCHES_IN, SWITCHES_OUT
+from gaptree._switching.timeline import LINES, SWITCHES_IN, SWITCHES_OUT, Timeline
 from gaptree._typing import Floats
 
 
@@ -19,6 +18,18 @@ def quasi_independence(leaving: Floats, arriving: Floats) -> tuple[Floats, Float
     return push, pull
 
 
+def size_index(counts: Floats, *, has_diagonal: bool) -> Floats:
+    """For pictures: counts over what size alone would give, drawn towards 1 where both are small."""
+    if has_diagonal:
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / (counts.sum() or 1)
+    else:
+        counts = counts - np.diag(counts.diagonal())
+        expected = np.outer(*quasi_independence(counts.sum(axis=1), counts.sum(axis=0)))
+        np.fill_diagonal(expected, np.nan)
+    index: Floats = (counts + 1) / (expected + 1)
+    return index
+
+
 def _share(part: Floats, whole: Floats) -> Floats:
     return np.divide(part, whole, out=np.zeros(part.shape), where=whole > 1e-100)
 
@@ -27,15 +38,15 @@ def steady_timing(n_products: int) -> tuple[Floats, Floats]:
     return np.full((n_products, loyalty.N_PERIODS), 1 / loyalty.N_PERIODS), np.ones((n_products, loyalty.N_PERIODS))
 
 
-def timing(matrix: SwitchingMatrix) -> tuple[Floats, Floats] | None:
+def timing(timeline: Timeline | None) -> tuple[Floats, Floats] | None:
     """When each product is left and when it pulls (products x periods); None if none came or went.
 
     Products on the shelf at the same time trade buyers, which looks like loyalty to whatever they share.
     Fitting each period by itself removes that.
     """
-    if matrix._timeline is None:
+    if timeline is None:
         return None
-    activity = matrix._timeline.strata(loyalty.N_PERIODS)
+    activity = timeline.strata(loyalty.N_PERIODS)
     if not activity[..., SWITCHES_IN].any() or not _range_changes(activity[..., LINES]):
         return None
     push, pull = quasi_independence(activity[..., SWITCHES_OUT], activity[..., SWITCHES_IN])

@@ -1,0 +1,1 @@
+"""From structure to decisions: delisting, source of volume, segments and market tests."""
