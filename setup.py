@@ -40,6 +40,7 @@ def compiled(modules, variant="", flags=()):
             [f"src/gaptree/{module.replace('.', '/')}.pyx"],
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
             py_limited_api=True,
+            include_dirs=["src/gaptree"],
             extra_compile_args=[*FLAGS, *flags],
         )
         for module in modules
@@ -48,7 +49,7 @@ def compiled(modules, variant="", flags=()):
     return cythonize(extensions, build_dir=build_dir, include_path=["src"], compiler_directives=DIRECTIVES)
 
 
-extensions = compiled([f"_kernels.{name}" for name in SCALAR_KERNELS + VECTOR_KERNELS])
+extensions = compiled(["capi", *(f"_kernels.{name}" for name in SCALAR_KERNELS + VECTOR_KERNELS)])
 if X86:
     for variant, flags in VECTOR_FLAGS.items():
         extensions += compiled([f"_kernels.{name}" for name in VECTOR_KERNELS], variant, flags)

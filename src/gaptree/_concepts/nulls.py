@@ -11,7 +11,6 @@ from gaptree._kernels.vector import null_gaps
 from gaptree._typing import Floats, Ints
 
 _SCORES_PER_TASK = 1 << 22
-_TIE = 1e-6  # the kernel works in single precision, and rounding must not break a tie
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def simulated_pvalues(
         centre, spread = _moments(null, n, len(gaps), run)
     if attention is not None:
         centre = centre - np.log(attention) * spread
-    thresholds = (gaps * (1 - _TIE) - centre) / spread
+    thresholds = (gaps - centre) / spread
 
     def count(span: tuple[int, int]) -> Ints:
         hits = np.empty(len(gaps), np.int64)

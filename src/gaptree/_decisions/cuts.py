@@ -123,9 +123,7 @@ def safest_cuts(
     )
     for start, stop in spans(n, max(500_000 // n, 1)):
         rows = np.arange(start, stop)
-        rate = (
-            rates(model.prior(model.evidence.features(rows), rows), model.evidence.sizes[rows], model.firmness) * pull
-        )
+        rate = rates(model.prior(rows), model.evidence.sizes[rows], model.firmness) * pull
         best[rows] = np.argmax(rate * (model.firmness + model.evidence.traded[rows].toarray()), axis=1)
         for side, part in enumerate((rate * (home[rows, None] != home), rate * (home[rows, None] == home))):
             sums[side, rows], squares[side, rows] = part.sum(axis=1), (part**2).sum(axis=1)

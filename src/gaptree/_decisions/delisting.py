@@ -1,6 +1,6 @@
 """`delist`: where the demand for some products goes when they are dropped."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -158,16 +158,15 @@ def delist(
         raise InputError(f"Nobody bought {names([matrix.labels[k] for k in rows])}, so there is no demand to move.")
     demand = (1 - walk_away) * units / units.sum()
     draws, rng = matrix_fold_weights(matrix, n_bootstrap, seed), np.random.default_rng(seed)
-    shares, replicates = np.zeros(len(pull)), np.zeros((len(draws), len(pull)))
-    for span in spans(len(rows), max(500_000 // len(pull), 1)):
-        part = slice(*span)
-        shares += demand[part] @ normalised(model.flows(rows[part]) * pull)
-        features = model.evidence.features(rows[part])
-        for replicate, fold_weights in zip(replicates, draws, strict=True):
-            replicate += demand[part] @ normalised(
-                model.replicate(rows[part], features, fold_weights, rng) * pull + 1e-300
-            )
 
+    def spread(flows: Callable[[Ints], Floats]) -> Floats:
+        parts = [slice(*span) for span in spans(len(rows), max(500_000 // len(pull), 1))]
+        return sum(
+            (demand[part] @ normalised(flows(rows[part]) * pull + 1e-300) for part in parts), np.zeros(len(pull))
+        )
+
+    shares = spread(model.flows)
+    replicates = np.reshape([spread(model.replicate(fold_weights, rng)) for fold_weights in draws], (-1, len(pull)))
     order = np.argsort(-shares - (pull > 0), kind="stable")[: np.count_nonzero(pull)]
     labels, shares, replicates = [matrix.labels[k] for k in order], shares[order], replicates[:, order]
     gained, has = shares * units.sum(), {name: matrix._settings.get(name) for name in ("quantity", "revenue")}

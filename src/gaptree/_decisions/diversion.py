@@ -1,19 +1,19 @@
 """Where a product's buyers go when they cannot have it.
 
-A log-linear prior (size, the tree, shared attributes) is fitted on held-out households. Each pair of products
-then has its own gamma-distributed affinity, which the pair's observed switches in both directions update.
+A log-linear prior (size, the tree, shared attributes) is fitted on held-out households. Each product then has
+its own loyalties, and each pair its own gamma-distributed affinity; observed switches in both directions update them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gaptree._structure.descent import Descent
-from gaptree._structure.tree import Tree, switches_of
+from gaptree._structure.descent import Descent, Switches
+from gaptree._structure.tree import Tree
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._switching.resampling import Entries
 from gaptree._typing import Floats, Ints
@@ -24,40 +24,55 @@ if TYPE_CHECKING:
 _TRAINING_ROWS = 60  # the products with most switches carry nearly all the information
 _MOST_ATTRIBUTES = 12
 _RIDGE = 2.0
-_FIRMNESS = 2.0 ** np.arange(-2, 11, 0.5)
-
-
-def traded(matrix: SwitchingMatrix, capped: Floats) -> "csr_array":
-    """The mean of the two directions, without repeats. Capping keeps one busy household from speaking for all."""
-    from scipy.sparse import csr_array
-
-    counts, n = matrix._counts, len(matrix.labels)
-    weights = capped * (counts.origins != counts.destinations) * (matrix._scale / 2)
-    one_way = csr_array((weights, counts.destinations, counts.row_starts), shape=(n, n))
-    return csr_array(one_way + one_way.T)
+_FIRMNESS = [2.0**power for power in range(-2, 11)]
+_SPREADS = [0.05, 0.1, 0.15, 0.2, 0.3, 0.45]
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """What one set of households shows."""
 
-    traded: "csr_array"
+    traded: "csr_array"  # the mean of the two directions, without repeats
     sizes: Floats
     descent: Descent
     states: Ints
 
     @classmethod
-    def of(cls, matrix: SwitchingMatrix, paths: Ints, states: Ints) -> "Evidence":
-        both_ways = traded(matrix, matrix._counts.capped)
-        return cls(both_ways, both_ways.sum(axis=1), Descent.fit(paths, switches_of(matrix)), states)
+    def of(
+        cls, matrix: SwitchingMatrix, capped: Floats, paths: Ints, states: Ints, start: Descent | None = None
+    ) -> "Evidence":
+        """Capped weights keep one busy household from speaking for all."""
+        from scipy.sparse import csr_array
+
+        counts, n = matrix._counts, len(matrix.labels)
+        weights = capped * (counts.origins != counts.destinations) * (matrix._scale / 2)
+        one_way = csr_array((weights, counts.destinations, counts.row_starts), shape=(n, n))
+        traded = csr_array(one_way + one_way.T)
+        switches = Switches(np.repeat(np.arange(n), np.diff(traded.indptr)), traded.indices, traded.data)
+        return cls(traded, traded.sum(axis=1), Descent.fit(paths, switches, start), states)
 
     def features(self, rows: Ints) -> Floats:
-        """Features x rows x products: log size, log lift under the tree, all attributes alike, each one alike."""
-        products = np.arange(len(self.sizes))
+        """Features x rows x products: the tree's log chance, log size, all attributes alike, each one alike."""
         alike = self.states[:, rows, None] == self.states[:, None, :]
-        lift = self.descent.probability(rows[:, None], products[None]) / self.descent.pull
-        sizes = np.broadcast_to(np.log(self.sizes + 0.25), lift.shape)
-        return np.array([sizes, np.log(lift + 1e-300), alike.all(axis=0), *alike], dtype=float)
+        chance = self.descent.probability(rows[:, None], np.arange(len(self.sizes))[None])
+        sizes = np.broadcast_to(np.log(self.sizes + 0.5), chance.shape)
+        return np.array([np.log(chance + 1e-300), sizes, alike.all(axis=0), *alike], dtype=float)
+
+    def prior(self, rows: Ints, coefficients: Floats, spread: float, rng: np.random.Generator | None = None) -> Floats:
+        """Rows x products. Each row's loyalty to each attribute may stray from the market's by about `spread`.
+
+        With `rng`, the part of that straying which the row's own switches leave open is drawn at random.
+        """
+        features = self.features(rows)
+        scores, alike = np.tensordot(coefficients, features, 1), features[3:].transpose(1, 0, 2)
+        chances = softmax(scores.copy(), rows)[:, None]
+        alike = alike - (alike * chances).sum(axis=2, keepdims=True)
+        gradient = alike @ self.traded[rows].toarray()[..., None]
+        if rng is not None:
+            gradient += rng.standard_normal(gradient.shape) / spread
+        information = self.sizes[rows, None, None] * (alike * chances) @ alike.transpose(0, 2, 1)
+        strays = np.linalg.solve(information + np.eye(len(self.states)) / spread**2, gradient)
+        return softmax(scores + (strays * alike).sum(axis=1), rows)
 
 
 def softmax(scores: Floats, rows: Ints) -> Floats:
@@ -78,7 +93,7 @@ def normalised(flows: Floats) -> Floats:
 
 
 class Diversion:
-    _fitted: "WeakKeyDictionary[Tree, Diversion]" = WeakKeyDictionary()
+    _fitted: ClassVar["WeakKeyDictionary[Tree, Diversion]"] = WeakKeyDictionary()
 
     @classmethod
     def of(cls, tree: Tree) -> "Diversion":
@@ -91,16 +106,16 @@ class Diversion:
         attributes, paths = tree._attributes.of(matrix.labels), tree._paths(matrix.labels)
         gains = [tree.root.gain.get(name, 0) for name in attributes.names]
         states = attributes.codes[np.argsort(gains, kind="stable")[::-1][:_MOST_ATTRIBUTES]]
-        self.evidence = Evidence.of(matrix, paths, states)
+        self.evidence = Evidence.of(matrix, matrix._counts.capped, paths, states)
         self._rows = np.sort(np.argsort(-self.evidence.sizes, kind="stable")[:_TRAINING_ROWS])
-        self.coefficients = np.array([1.0, 1.0, *[0.0] * (1 + len(states))])
-        self.firmness = 4.0
+        self.coefficients = np.array([1.0, *[0.0] * (2 + len(states))])
+        self.firmness, self.spread = 4.0, 0.1
         if not matrix.shares:
             self._hold_out(matrix.split(), paths, states)
 
     def _hold_out(self, halves: Sequence[SwitchingMatrix], paths: Ints, states: Ints) -> None:
         """Each half predicts the other's switches."""
-        rows, seen = self._rows, [Evidence.of(half, paths, states) for half in halves]
+        rows, seen = self._rows, [Evidence.of(half, half._counts.capped, paths, states) for half in halves]
         features, targets = [half.features(rows) for half in seen], [self._targets(half) for half in halves[::-1]]
         start = self.coefficients
         for _ in range(25):
@@ -112,13 +127,23 @@ class Diversion:
             self.coefficients = self.coefficients + step / max(1, np.abs(step).max())
             if np.abs(step).max() < 1e-3:
                 break
-        fits = np.zeros(len(_FIRMNESS))
-        for half, values, target in zip(seen, features, targets, strict=True):
-            prior, observed, hit = self.prior(values, rows), half.traded[rows].toarray(), target > 0
-            for k, firmness in enumerate(_FIRMNESS):
-                chances = normalised(rates(prior, half.sizes[rows], firmness) * (firmness + observed))
-                fits[k] += target[hit] @ np.log(chances[hit])
-        self.firmness = float(_FIRMNESS[fits.argmax()]) if fits.any() else self.firmness
+        observed = [half.traded[rows].toarray() for half in seen]
+
+        @cache
+        def priors(spread: float) -> list[Floats]:
+            return [half.prior(rows, self.coefficients, spread) for half in seen]
+
+        def fit(spread: float, firmness: float) -> float:
+            total = 0.0
+            for half, prior, switches, target in zip(seen, priors(spread), observed, targets, strict=True):
+                chances = normalised(rates(prior, half.sizes[rows], firmness) * (firmness + switches))
+                total += target[target > 0] @ np.log(chances[target > 0])
+            return total
+
+        if any(target.any() for target in targets):
+            for _ in range(2):
+                self.firmness = max(_FIRMNESS, key=lambda firmness: fit(self.spread, firmness))
+                self.spread = max(_SPREADS, key=lambda spread: fit(spread, self.firmness))
 
     def _targets(self, matrix: SwitchingMatrix) -> Floats:
         switches: Floats = matrix.counts[self._rows].toarray() * self.matrix._scale
@@ -127,17 +152,17 @@ class Diversion:
 
     def _score(self, features: Floats, targets: Floats) -> tuple[Floats, Floats]:
         """The features less their expectation, flat, and the information in `targets`."""
-        prior = self.prior(features, self._rows)
+        prior = softmax(np.tensordot(self.coefficients, features, 1), self._rows)
         centred = (features - (features * prior).sum(axis=2, keepdims=True)).reshape(len(features), -1)
         return centred, (centred * (prior * targets.sum(axis=1, keepdims=True)).ravel()) @ centred.T
 
-    def prior(self, features: Floats, rows: Ints) -> Floats:
-        return softmax(np.tensordot(self.coefficients, features, 1), rows)
+    def prior(self, rows: Ints) -> Floats:
+        return self.evidence.prior(rows, self.coefficients, self.spread)
 
     def flows(self, rows: Ints) -> Floats:
         """Rows x products, in proportion to where each row's buyers go."""
         evidence = self.evidence
-        prior = self.prior(evidence.features(rows), rows)
+        prior = self.prior(rows)
         flows: Floats = rates(prior, evidence.sizes[rows], self.firmness) * (
             self.firmness + evidence.traded[rows].toarray()
         )
@@ -162,12 +187,16 @@ class Diversion:
         influence: Floats = np.linalg.solve(information + _RIDGE * np.eye(len(centred)), scores).T
         return influence
 
-    def replicate(self, rows: Ints, features: Floats, fold_weights: Floats, rng: np.random.Generator) -> Floats:
+    def replicate(self, fold_weights: Floats, rng: np.random.Generator) -> Callable[[Ints], Floats]:
         """`flows` with the households resampled, and with a draw of each pair's affinity for what they cannot show."""
-        both_ways = traded(self.matrix, self.capped_entries.reweighted(fold_weights))
-        sizes, coefficients = both_ways.sum(axis=1), self.coefficients + (fold_weights - 1) @ self._influence
-        resized = coefficients[0] * np.log((sizes + 0.25) / (self.evidence.sizes + 0.25))
-        prior = softmax(np.tensordot(coefficients, features, 1) + resized, rows)
-        affinity = rng.standard_gamma(self.firmness, prior.shape) + both_ways[rows].toarray()
-        flows: Floats = rates(prior, sizes[rows], self.firmness) * affinity
+        whole = self.evidence
+        capped = self.capped_entries.reweighted(fold_weights)
+        evidence = Evidence.of(self.matrix, capped, whole.descent.paths, whole.states, whole.descent)
+        coefficients = self.coefficients + (fold_weights - 1) @ self._influence
+
+        def flows(rows: Ints) -> Floats:
+            prior = evidence.prior(rows, coefficients, self.spread, rng)
+            affinity = rng.standard_gamma(self.firmness, prior.shape) + evidence.traded[rows].toarray()
+            return rates(prior, evidence.sizes[rows], self.firmness) * affinity
+
         return flows

@@ -199,7 +199,9 @@ def _partitions(
 ) -> tuple[Ints, list[str]]:
     """Each product's partition, the largest first."""
     if isinstance(given, Tree):
-        given = {name: " > ".join(path) for path, node in given.leaves.items() for name in node.labels} | dict.fromkeys(set(matrix.labels) - set(given.root.labels), "(not in the tree)")
+        given = {name: " > ".join(path) for path, node in given.leaves.items() for name in node.labels} | dict.fromkeys(
+            set(matrix.labels) - set(given.root.labels), "(not in the tree)"
+        )
     if by is None:
         if not isinstance(given, Mapping) or any(np.ndim(value) for value in given.values()):
             raise InputError("Name the attributes that define the partitions with `by`.")

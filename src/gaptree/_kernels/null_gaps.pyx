@@ -13,6 +13,9 @@ cdef extern from "<math.h>" nogil:
     float sqrtf(float x)
 
 
+cdef double TIE = 1e-6  # the samples are in single precision, and rounding must not break a tie
+
+
 cdef void draw_exponentials(Streams* shared, int64_t rows, float* out) noexcept nogil:
     cdef Streams streams = shared[0]  # a local copy stays in registers
     cdef int64_t row
@@ -195,7 +198,7 @@ cdef int count_exceedances(
         for i in range(n_samples - done, LANES):
             largest[i] = <float>-3e38
         for i in range(n_thresholds):
-            threshold = <float>max(thresholds[i], -1e30)
+            threshold = <float>max(thresholds[i] - TIE * abs(thresholds[i]), -1e30)
             for lane in range(LANES):
                 counts[i * LANES + lane] += largest[lane] >= threshold
         done += LANES

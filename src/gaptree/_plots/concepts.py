@@ -57,7 +57,14 @@ def percentile_plot(
         }
         taken.append(ax.annotate(f"hurdle {hurdle:.3g}", (0.01, hurdle), (0, -3), **style))
     named = [(k, short(labels[k], 28)) for k in range(min(max(n_best, 3), 8, n))]
-    place(ax, np.array(points, dtype=float), np.full(len(points), 3.5), [*captions, *named], taken)
+    place(
+        ax,
+        np.array(points, dtype=float),
+        np.full(len(points), 3.5),
+        [*captions, *named],
+        taken,
+        bbox={"color": "white", "pad": 1},
+    )
     return ax
 
 

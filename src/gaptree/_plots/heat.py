@@ -18,7 +18,7 @@ _RISING = LinearSegmentedColormap.from_list("gaptree", ["#FFFFFF", BLUE]).with_e
 def _square(values: Floats, labels: Sequence[str], ax: Axes | None, **colours: Any) -> tuple[Axes, Colorbar]:
     """Long labels are numbered, and the columns carry only the numbers."""
     numbered, n = width_of(labels) > 0.9, len(labels)
-    row_names = [f"{short(label, 43)}  {k + 1}" for k, label in enumerate(labels)] if numbered else labels
+    row_names = [f"{short(label, 54)} [{k + 1}]" for k, label in enumerate(labels)] if numbered else labels
     side = max(0.2 * n + 0.2, 3.0)
     ax = canvas(ax, side + width_of(row_names) + 1.7, side + (0.7 if numbered else width_of(labels) + 0.6))
     image = ax.pcolormesh(np.arange(n + 1) - 0.5, np.arange(n + 1) - 0.5, np.ma.masked_invalid(values), **colours)

@@ -30,7 +30,7 @@ def map_plot(
     colours, legend = _colours(states, volumes)
     numbered = width_of([labels[k] for k in named]) > 1.2
     listed = (
-        [(f"{number}  {short(labels[k], 54)}", colours[k]) for number, k in enumerate(named, 1)] if numbered else []
+        [(f"{number}. {short(labels[k], 54)}", colours[k]) for number, k in enumerate(named, 1)] if numbered else []
     )
     side = width_of([label for label, _ in listed or legend] + [attribute], 60) + 0.6
     below = 0.25 * (1 + (len(legend) + 1) // 2) if listed and legend else 0

@@ -56,13 +56,13 @@ def canvas(ax: Axes | None, width: float, height: float) -> Axes:
     return ax
 
 
-def short(label: str, most: int = 48) -> str:
+def short(label: str, most: int = 60) -> str:
     """The middle goes, because labels often differ only at their ends."""
     label = " ".join("".join(c if c.isprintable() else " " for c in label).split())
     return label if len(label) <= most else f"{label[: most // 2]}\u2026{label[-(most - most // 2 - 1) :]}"
 
 
-def width_of(labels: Sequence[str], most: int = 48) -> float:
+def width_of(labels: Sequence[str], most: int = 60) -> float:
     """Inches for the widest label, with room for capitals."""
     widths = (
         sum(1.5 if c in "MWmw@%" or ord(c) > 0x2E7F else 1.2 if c.isupper() else 1 for c in short(text, most))

@@ -41,7 +41,7 @@ class Branch:
 
     @property
     def lines(self) -> list[str]:
-        title = f"{short(self.state, 30)}  {self.share:.0%}"
+        title = f"{short(self.state, 32)} ({self.share:.0%})"
         return [title, short(self.split, 30), self.remark] if self.children else [title]
 
 

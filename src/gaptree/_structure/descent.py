@@ -7,7 +7,7 @@ import numpy as np
 from gaptree._typing import Floats, Ints
 
 _PRIOR_SWITCHES = 20  # how firmly a node's weight is held to the mean of its depth
-_ROUNDS = 50
+_ROUNDS, _WARM_ROUNDS = 60, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +18,6 @@ class Switches:
     destinations: Ints
     weights: Floats
 
-    def pull(self, n_products: int) -> Floats:
-        """Switches into each product, plus a half so that none is impossible."""
-        return np.bincount(self.destinations, self.weights, n_products) + 0.5
-
 
 @dataclass(frozen=True, eq=False)
 class Descent:
@@ -29,33 +25,40 @@ class Descent:
 
     paths: Ints  # depths x products: the node of each, or -1 below its leaf
     pull: Floats
+    stay: Floats  # depths x products: the chance of going on down towards the product
     rates: Floats
 
     @classmethod
-    def fit(cls, paths: Ints, switches: Switches) -> "Descent":
-        n_depths, n = paths.shape
-        pull = switches.pull(n)
-        nodes = paths + 1
-        others = np.array([np.bincount(row, pull)[row] for row in nodes]) - pull
-        is_open = (paths >= 0) & (others > 0.25)  # a node with nothing else in it cannot be entered
-        reach = np.divide(1, others, out=np.zeros(others.shape), where=is_open)
-        can_descend = np.vstack([is_open[1:], np.zeros(n, bool)])
+    def fit(cls, paths: Ints, switches: Switches, start: "Descent | None" = None) -> "Descent":
+        """By expectation-maximisation over the depth at which each switch was drawn; briefly, from a `start`."""
+        (n_depths, n), nodes = paths.shape, paths + 1
+        arrivals = np.bincount(switches.destinations, switches.weights, n) + 0.5  # so that no product is impossible
         met = _meeting_depth(paths, switches.origins, switches.destinations)
         counts = np.bincount(met * n + switches.origins, switches.weights, n_depths * n).reshape(n_depths, n)
+        slots = (nodes + (nodes.max() + 1) * np.arange(n_depths)[:, None]).ravel()
 
-        stay = 0.3 * can_descend
-        for _ in range(_ROUNDS):  # expectation-maximisation over the depth at which each switch was drawn
-            rates = _stopping(stay) * reach
+        def node_sums(values: Floats) -> Floats:
+            return np.bincount(slots, np.broadcast_to(values, paths.shape).ravel())[slots].reshape(paths.shape)
+
+        def per_pull(values: Floats, pull: Floats) -> Floats:
+            return np.divide(values, node_sums(pull) - pull, out=np.zeros(paths.shape), where=is_open)
+
+        is_open = (paths >= 0) & (node_sums(np.ones(n)) > 1)  # a node with nothing else in it cannot be entered
+        can_descend = np.vstack([is_open[1:], np.zeros(n, bool)])
+        pull, stay = (start.pull, start.stay) if start else (arrivals, 0.3 * can_descend)
+        for _ in range(_WARM_ROUNDS if start else _ROUNDS):
+            rates = per_pull(_stopping(stay), pull)
             explained = np.divide(counts, np.cumsum(rates, axis=0), out=np.zeros(counts.shape), where=counts > 0)
-            reached = _from_below(rates * _from_below(explained))
-            for depth in range(n_depths - 1):
-                visits, descents = reached[depth] * can_descend[depth], reached[depth + 1]
-                mean = (descents.sum() + 0.5) / (visits.sum() + 1)
-                by_node = [np.bincount(nodes[depth], values)[nodes[depth]] for values in (descents, visits)]
-                stay[depth] = (
-                    (by_node[0] + _PRIOR_SWITCHES * mean) / (by_node[1] + _PRIOR_SWITCHES) * can_descend[depth]
-                )
-        return cls(paths, pull, _stopping(stay) * reach)
+            drawn = rates * _from_below(explained)
+            reached = _from_below(drawn)
+            visits, descents = reached * can_descend, (reached - drawn) * can_descend
+            mean = (descents.sum(axis=1, keepdims=True) + 0.5) / (visits.sum(axis=1, keepdims=True) + 1)
+            stay = (node_sums(descents) + _PRIOR_SWITCHES * mean) / (node_sums(visits) + _PRIOR_SWITCHES) * can_descend
+            # Arrivals overstate the pull of products in a loyal branch, which are offered to switchers more often.
+            offers = per_pull(drawn, pull)
+            pull = arrivals / ((node_sums(offers) - offers).sum(axis=0) + 0.5)
+            pull *= arrivals.sum() / pull.sum()
+        return cls(paths, pull, stay, per_pull(_stopping(stay), pull))
 
     def probability(self, origins: Ints, destinations: Ints) -> Floats:
         """Of switches between different products."""

@@ -191,7 +191,9 @@ def _as_amounts(
     # Bands are fitted to the products that were bought; the others join the band that they fall in.
     # Common values are damped, so that one standard size does not push all the larger ones into a single band.
     distinct, counts = np.unique(numbers[rows], return_counts=True)
-    cuts, titles = fit_bands(distinct.repeat(np.ceil(np.sqrt(counts)).astype(int)), 5 if many else _FEW_STATES, None, unit)
+    cuts, titles = fit_bands(
+        distinct.repeat(np.ceil(np.sqrt(counts)).astype(int)), 5 if many else _FEW_STATES, None, unit
+    )
     if many:
         notes.append(f"Cut {name!r} into bands: {', '.join(titles)}.")
     band_of = np.searchsorted(cuts, numbers, side="right")

@@ -1,0 +1,2 @@
+API_VERSION: int
+TABLE: object
