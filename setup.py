@@ -15,6 +15,8 @@ X86 = ("x86_64" in PLATFORM or "amd64" in PLATFORM) and "arm64" not in PLATFORM
 FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 if not (MSVC or CHECKED):
     FLAGS.append("-g0")
+# gcc would unroll the loops over 16 lanes before it vectorises, and then fail to. clang ignores this.
+LANE_FLAGS = [] if MSVC else ["--param=max-completely-peel-times=4"]
 VECTOR_FLAGS = {
     "avx2": ["/arch:AVX2"] if MSVC else ["-mavx2"],
     "avx512": ["/arch:AVX512"]
@@ -49,10 +51,11 @@ def compiled(modules, variant="", flags=()):
     return cythonize(extensions, build_dir=build_dir, include_path=["src"], compiler_directives=DIRECTIVES)
 
 
-extensions = compiled(["capi", *(f"_kernels.{name}" for name in SCALAR_KERNELS + VECTOR_KERNELS)])
-if X86:
-    for variant, flags in VECTOR_FLAGS.items():
-        extensions += compiled([f"_kernels.{name}" for name in VECTOR_KERNELS], variant, flags)
+vector_modules = [f"_kernels.{name}" for name in VECTOR_KERNELS]
+extensions = compiled(["capi", *(f"_kernels.{name}" for name in SCALAR_KERNELS)])
+extensions += compiled(vector_modules, "", LANE_FLAGS)
+for variant, flags in VECTOR_FLAGS.items() if X86 else ():
+    extensions += compiled(vector_modules, variant, LANE_FLAGS + flags)
 
 setup(
     ext_modules=extensions,

@@ -222,7 +222,7 @@ def default_tree(size):
     return {**threaded(grow), "NumPy": lambda: grow(1, peers.NumpyStudy)}
 
 
-@job(700, 60, 1500, tolerance=np.inf)
+@job(700, 60, 1500, tolerance=1.0)
 def ordinal_map(size):
     """The answer is the stress, which is printed."""
     from scipy.optimize import isotonic_regression
@@ -274,7 +274,7 @@ def whole_store(size):
     }
 
 
-@job(1500, 15_000, tolerance=np.inf)
+@job(1500, 15_000, tolerance=1.0)
 def features(size):
     """The features that have no peer, for this many households or respondents."""
     market = gt.datasets.simulate_market(households=size, n_products=150)

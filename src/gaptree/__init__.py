@@ -1,80 +1,47 @@
 """Which tested concepts are really the best, and how a market is structured by what shoppers switch between."""
 
-from gaptree import datasets
-from gaptree._about import __version__, get_include
-from gaptree._concepts.databank import Placement, place_concepts
-from gaptree._concepts.gap_test import gap_test
-from gaptree._concepts.scores import ConceptScores, read_scores
-from gaptree._concepts.scoring import score_concepts, score_subgroups
-from gaptree._concepts.verdict import GapTest
-from gaptree._decisions.cuts import Cuts, safest_cuts
-from gaptree._decisions.delisting import Delisting, delist
-from gaptree._decisions.duplication import Duplication, duplication
-from gaptree._decisions.hendry import HendryTest, hendry_test
-from gaptree._decisions.memory import SwitchingEntropy, switching_entropy
-from gaptree._decisions.segments import Segments, segment_trees
-from gaptree._decisions.volume import SourceOfVolume, source_of_volume
-from gaptree._errors import InputError
-from gaptree._structure.choice import Choice
-from gaptree._structure.clusters import Clusters, cluster
-from gaptree._structure.dissimilarity import Dissimilarity, dissimilarity
-from gaptree._structure.growth import partition
-from gaptree._structure.maps import PerceptualMap, perceptual_map
-from gaptree._structure.market import MarketStructure, market_structure
-from gaptree._structure.order import AttributeOrder, rank_attributes
-from gaptree._structure.tree import Node, Tree
-from gaptree._structure.validation import HierarchyComparison, compare_hierarchies
-from gaptree._switching.log import count_switches
-from gaptree._switching.matrix import SwitchingMatrix
-from gaptree._tables.sizes import bands, pack_sizes
-from gaptree._tables.sources import File
+from importlib import import_module
 
-__all__ = [
-    "AttributeOrder",
-    "Choice",
-    "Clusters",
-    "ConceptScores",
-    "Cuts",
-    "Delisting",
-    "Dissimilarity",
-    "Duplication",
-    "File",
-    "GapTest",
-    "HendryTest",
-    "HierarchyComparison",
-    "InputError",
-    "MarketStructure",
-    "Node",
-    "PerceptualMap",
-    "Placement",
-    "Segments",
-    "SourceOfVolume",
-    "SwitchingEntropy",
-    "SwitchingMatrix",
-    "Tree",
-    "__version__",
-    "bands",
-    "cluster",
-    "compare_hierarchies",
-    "count_switches",
-    "datasets",
-    "delist",
-    "dissimilarity",
-    "duplication",
-    "gap_test",
-    "get_include",
-    "hendry_test",
-    "market_structure",
-    "pack_sizes",
-    "partition",
-    "perceptual_map",
-    "place_concepts",
-    "rank_attributes",
-    "read_scores",
-    "safest_cuts",
-    "score_concepts",
-    "score_subgroups",
-    "segment_trees",
-    "source_of_volume",
-    "switching_entropy",
-]
+# Each module loads on first use, so that importing gaptree costs next to nothing. __init__.pyi has the types.
+_EXPORTS = {
+    "_about": ["__version__", "get_include"],
+    "_concepts.databank": ["Placement", "place_concepts"],
+    "_concepts.gap_test": ["gap_test"],
+    "_concepts.scores": ["ConceptScores", "read_scores"],
+    "_concepts.scoring": ["score_concepts", "score_subgroups"],
+    "_concepts.verdict": ["GapTest"],
+    "_decisions.cuts": ["Cuts", "safest_cuts"],
+    "_decisions.delisting": ["Delisting", "delist"],
+    "_decisions.duplication": ["Duplication", "duplication"],
+    "_decisions.hendry": ["HendryTest", "hendry_test"],
+    "_decisions.memory": ["SwitchingEntropy", "switching_entropy"],
+    "_decisions.segments": ["Segments", "segment_trees"],
+    "_decisions.volume": ["SourceOfVolume", "source_of_volume"],
+    "_errors": ["InputError"],
+    "_structure.choice": ["Choice"],
+    "_structure.clusters": ["Clusters", "cluster"],
+    "_structure.dissimilarity": ["Dissimilarity", "dissimilarity"],
+    "_structure.growth": ["partition"],
+    "_structure.maps": ["PerceptualMap", "perceptual_map"],
+    "_structure.market": ["MarketStructure", "market_structure"],
+    "_structure.order": ["AttributeOrder", "rank_attributes"],
+    "_structure.tree": ["Node", "Tree"],
+    "_structure.validation": ["HierarchyComparison", "compare_hierarchies"],
+    "_switching.log": ["count_switches"],
+    "_switching.matrix": ["SwitchingMatrix"],
+    "_tables.sizes": ["bands", "pack_sizes"],
+    "_tables.sources": ["File"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted([*_HOMES, "datasets"])
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'gaptree' has no attribute {name!r}")
+    module = import_module(f"gaptree.{_HOMES.get(name, name)}")
+    return globals().setdefault(name, getattr(module, name) if name in _HOMES else module)
+
+
+def __dir__() -> list[str]:
+    return __all__

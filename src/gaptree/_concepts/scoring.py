@@ -12,7 +12,7 @@ from gaptree._concepts.answers import Scale
 from gaptree._concepts.ratings import Ratings, long_ratings, wide_columns, wide_ratings
 from gaptree._concepts.scores import ConceptScores, shares_with_bases
 from gaptree._errors import InputError, listing
-from gaptree._tables.attributes import fold_case, merge_spellings
+from gaptree._tables.attributes import Coded, fold_case, merge_spellings
 from gaptree._tables.blocks import counted, names
 from gaptree._tables.labels import as_labels, natural, positions
 from gaptree._tables.sources import open_table
@@ -69,7 +69,7 @@ def score_concepts(
 def score_subgroups(ratings: TableLike, by: str, **options: Any) -> dict[str, ConceptScores]:
     """`score_concepts` for each value of the column `by`; respondents without one are the subgroup "unknown"."""
     survey = _Survey.read(ratings, by=by, **{**(score_concepts.__kwdefaults__ or {}), **options})
-    groups = np.array(merge_spellings(by, survey.batch.labels(survey.batch.table.find(by, "by"), spelled=True))[0])
+    groups = np.array(merge_spellings(by, Coded.of(survey.batch, survey.batch.table.find(by, "by")))[0].values())
     found = sorted(set(groups.tolist()), key=natural)
     _limits.check_limit(len(found), _limits.SEGMENTS, "subgroups", "Group them first.")
     return {group: survey.score(groups == group) for group in found}

@@ -9,7 +9,7 @@ import numpy as np
 from gaptree import _limits
 from gaptree._errors import InputError
 from gaptree._switching.coding import Grouping, Reading
-from gaptree._tables.attributes import UNKNOWN, ProductTable, fold_case, merge_spellings
+from gaptree._tables.attributes import UNKNOWN, Coded, ProductTable, fold_case, merge_spellings
 from gaptree._tables.labels import as_labels, check_distinct, positions
 from gaptree._tables.sources import open_table
 from gaptree._tables.table import Batch, Table
@@ -43,16 +43,22 @@ def segmenting(
         rows = table.read([key, column])
         check_distinct(rows.labels(key), f"{table.name}, column {key!r}")
         return Segmenting(
-            column, _by_household(rows.keys(key), merge_spellings(column, rows.labels(column, spelled=True))[0])
+            column, _by_household(rows.keys(key), merge_spellings(column, Coded.of(rows, column))[0].values())
         )
     if products.table.matches(by):
-        states = dict(zip(products.products, merge_spellings(by, products.column(by, "by"))[0], strict=True))
+        states = dict(zip(products.products, merge_spellings(by, products.column(by, "by"))[0].values(), strict=True))
         return Segmenting(products.table.find(by, "by"), _by_product(states), is_category=True)
     column = log.find(by, "by")
     distinct = sorted(
         {text for batch in log.batches([column]) for text in batch.codes(column)[1][: _limits.SEGMENTS + 1]}
     )
-    spelling = dict(zip(map(fold_case, distinct), merge_spellings(column, distinct)[0], strict=True))
+    spelling = dict(
+        zip(
+            map(fold_case, distinct),
+            merge_spellings(column, Coded(np.arange(len(distinct)), distinct))[0].values(),
+            strict=True,
+        )
+    )
 
     def by_column(batch: Batch, *_: object) -> tuple[Ints, list[str]]:
         codes, labels = batch.codes(column)

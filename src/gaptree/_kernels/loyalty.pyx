@@ -49,21 +49,33 @@ ctypedef struct Work:
     double* expected  # [lanes] e
     double* codes  # [lanes] permuted states
     double* kept  # [lanes] attributes x products: switches that keep the state
-    double* mass  # states x PERIODS
+    double* mass  # [lanes] states x PERIODS
     double* cells  # one row's cell weights [lanes], or every cell's weight
     int32_t* shuffled  # lanes x products
     int32_t* states  # one replicate's states
     int32_t* partitions
+    int32_t* listed  # cells of one row
     void* block
 
 
+cdef inline int64_t count_states(const int32_t* states, int64_t n) noexcept nogil:
+    cdef int32_t highest = 0
+    cdef int64_t i
+    for i in range(n):
+        highest = max(highest, states[i])
+    return highest + 1
+
+
 cdef int allocate(Work* work, const Market* market, int64_t n_attributes, int64_t n_cell_weights) noexcept nogil:
-    cdef int64_t i, n = market.n_products, size = n * LANES
+    cdef int64_t i, n = market.n_products, size = n * LANES, longest = 0
+    cdef int64_t n_mass = count_states(market.states, market.n_attributes * n) * PERIODS * LANES
     cdef int32_t partition
     for i in range(n):
-        n_cell_weights = max(n_cell_weights, (market.row_starts[i + 1] - market.row_starts[i]) * LANES)
+        longest = max(longest, market.row_starts[i + 1] - market.row_starts[i])
+    n_cell_weights = max(n_cell_weights, longest * LANES)
     work.rows = <double*>aligned_zeros(
-        ((7 + n_attributes) * size + n * PERIODS + n_cell_weights) * 8 + (size + 2 * n) * 4, &work.block
+        ((7 + n_attributes) * size + n_mass + n_cell_weights) * 8 + (size + 2 * n + longest + 1) * 4,
+        &work.block,
     )
     if work.block == NULL:
         return NO_MEMORY
@@ -71,9 +83,10 @@ cdef int allocate(Work* work, const Market* market, int64_t n_attributes, int64_
     work.reach, work.expected, work.codes = work.rows + 4 * size, work.rows + 5 * size, work.rows + 6 * size
     work.kept = work.rows + 7 * size
     work.mass = work.kept + n_attributes * size
-    work.cells = work.mass + n * PERIODS
+    work.cells = work.mass + n_mass
     work.shuffled = <int32_t*>(work.cells + n_cell_weights)
     work.states, work.partitions = work.shuffled + size, work.shuffled + size + n
+    work.listed = work.partitions + n
     for partition in range(market.n_partitions):
         for i in range(market.partition_starts[partition], market.partition_starts[partition + 1]):
             work.partitions[i] = partition
@@ -98,15 +111,17 @@ cdef inline void add(double* total, const double* lanes) noexcept nogil:
 cdef void sum_margins(const Market* market, const double* fold_weights, int n_attributes, Work* work) noexcept nogil:
     """Row sums, column sums and kept switches, with the folds weighted by `fold_weights` [lanes]."""
     cdef double total[LANES]
+    cdef double row[LANES]
     cdef double weight
     cdef const double* folds
     cdef const int32_t* states
     cdef const int32_t* destinations
-    cdef int64_t i, cell, entry, start, size, n = market.n_products
+    cdef int64_t i, cell, entry, start, size, n_kept, n = market.n_products
     cdef int lane, attribute
     for i in range(n):
         start = market.row_starts[i]
         size, destinations = market.row_starts[i + 1] - start, market.destinations + start
+        clear(row)
         for cell in range(size):
             clear(total)
             for entry in range(market.cell_starts[start + cell], market.cell_stops[start + cell]):
@@ -116,14 +131,17 @@ cdef void sum_margins(const Market* market, const double* fold_weights, int n_at
             for lane in range(LANES):
                 work.cells[cell * LANES + lane] = total[lane]
             add(work.columns + <int64_t>destinations[cell] * LANES, total)
-        for attribute in range(-1, n_attributes):
-            states = market.states + attribute * n if attribute >= 0 else work.partitions
+            add(row, total)
+        add(work.rows + i * LANES, row)
+        for attribute in range(n_attributes):
+            states, n_kept = market.states + attribute * n, 0
+            for cell in range(size):  # listed without a branch, which would be a coin toss
+                work.listed[n_kept] = <int32_t>cell
+                n_kept += states[destinations[cell]] == states[i]
             clear(total)
-            for cell in range(size):
-                weight = states[destinations[cell]] == states[i]
-                for lane in range(LANES):
-                    total[lane] += weight * work.cells[cell * LANES + lane]
-            add(work.kept + (attribute * n + i) * LANES if attribute >= 0 else work.rows + i * LANES, total)
+            for cell in range(n_kept):
+                add(total, work.cells + <int64_t>work.listed[cell] * LANES)
+            add(work.kept + (attribute * n + i) * LANES, total)
 
 
 cdef bint rescale(const double* margins, const double* other, int64_t n, double* factors) noexcept nogil:
@@ -168,12 +186,11 @@ cdef void pull_of_state(const Market* market, const int32_t* states, int lane, W
     cdef double terms[PERIODS]
     cdef double pull
     cdef double* mass
+    cdef const double* leaving
+    cdef const double* arriving
     cdef int64_t i
-    cdef int32_t n_states = 0
     cdef int t
-    for i in range(market.n_products):
-        n_states = max(n_states, states[i] + 1)
-    memset(work.mass, 0, n_states * PERIODS * sizeof(double))
+    memset(work.mass, 0, count_states(states, market.n_products) * PERIODS * sizeof(double))
     for i in range(market.n_products):
         pull, mass = work.pull[i * LANES + lane], work.mass + <int64_t>states[i] * PERIODS
         for t in range(PERIODS):
@@ -181,21 +198,48 @@ cdef void pull_of_state(const Market* market, const int32_t* states, int lane, W
         for t in range(PERIODS):
             mass[t] = terms[t]
     for i in range(market.n_products):
-        pull, mass = 0 if market.repeats else work.pull[i * LANES + lane], work.mass + <int64_t>states[i] * PERIODS
-        for t in range(PERIODS):
-            terms[t] = market.leaving[i * PERIODS + t] * (mass[t] - pull * market.arriving[i * PERIODS + t])
+        pull, mass = work.pull[i * LANES + lane], work.mass + <int64_t>states[i] * PERIODS
+        leaving, arriving = market.leaving + i * PERIODS, market.arriving + i * PERIODS
         for t in range(8):
-            terms[t] += terms[t + 8]
-        for t in range(4):
-            terms[t] += terms[t + 4]
-        out[i * LANES + lane] = (terms[0] + terms[2]) + (terms[1] + terms[3])
+            terms[t] = leaving[t] * (mass[t] - pull * arriving[t]) + leaving[t + 8] * (mass[t + 8] - pull * arriving[t + 8])
+        out[i * LANES + lane] = (
+            ((terms[0] + terms[4]) + (terms[2] + terms[6])) + ((terms[1] + terms[5]) + (terms[3] + terms[7]))
+        )
 
 
-cdef void fit_baseline(const Market* market, int n_lanes, Work* work) noexcept nogil:
-    cdef int lane
+cdef void pull_of_states(const Market* market, const int32_t* states, Work* work, double* out) noexcept nogil:
+    """`pull_of_state` for all the replicates at once, which works when they share their states."""
+    cdef double own[LANES]
+    cdef double total[LANES]
+    cdef double weight, overlap
+    cdef double* mass
+    cdef int64_t i
+    cdef int t, lane
+    memset(work.mass, 0, count_states(states, market.n_products) * PERIODS * LANES * sizeof(double))
+    for i in range(market.n_products):
+        mass = work.mass + <int64_t>states[i] * PERIODS * LANES
+        memcpy(own, work.pull + i * LANES, sizeof(own))
+        for t in range(PERIODS):
+            weight = market.arriving[i * PERIODS + t]
+            for lane in range(LANES):
+                mass[t * LANES + lane] += weight * own[lane]
+    for i in range(market.n_products):
+        mass, overlap = work.mass + <int64_t>states[i] * PERIODS * LANES, 0
+        clear(total)
+        for t in range(PERIODS):
+            weight = market.leaving[i * PERIODS + t]
+            overlap += weight * market.arriving[i * PERIODS + t]
+            for lane in range(LANES):
+                total[lane] += weight * mass[t * LANES + lane]
+        overlap *= not market.repeats
+        for lane in range(LANES):
+            own[lane] = total[lane] - overlap * work.pull[i * LANES + lane]
+        memcpy(out + i * LANES, own, sizeof(own))
+
+
+cdef void fit_baseline(const Market* market, Work* work) noexcept nogil:
     fit_pull(market, work)
-    for lane in range(n_lanes):
-        pull_of_state(market, work.partitions, lane, work, work.reach)
+    pull_of_states(market, work.partitions, work, work.reach)
 
 
 cdef void fit_loyalty(int64_t n, Work* work, double* kept, double* gain, double* loyalty) noexcept nogil:
@@ -253,10 +297,8 @@ cdef void fit_loyalty(int64_t n, Work* work, double* kept, double* gain, double*
 cdef void add_information(int64_t n, const int32_t* states, double sign, Work* work, double* out) noexcept nogil:
     """Add sign * sum(c log c) [lanes] over the switches c into each state."""
     cdef double total[LANES]
-    cdef int64_t i, n_states = 0
+    cdef int64_t i, n_states = count_states(states, n)
     cdef int lane
-    for i in range(n):
-        n_states = max(n_states, states[i] + 1)
     memset(work.codes, 0, n_states * LANES * sizeof(double))
     for i in range(n):
         add(work.codes + <int64_t>states[i] * LANES, work.columns + i * LANES)
@@ -268,21 +310,19 @@ cdef void add_information(int64_t n, const int32_t* states, double sign, Work* w
 
 
 cdef int score_reweighted(
-    const Market* market, const double* fold_weights, int n_lanes, double* gain, double* information, double* loyalty,
+    const Market* market, const double* fold_weights, double* gain, double* information, double* loyalty,
 ) noexcept nogil:
-    """G, H and w (attributes x LANES, zero on entry) for the first `n_lanes` columns of `fold_weights`."""
+    """G, H and w (attributes x LANES, zero on entry) for each column of `fold_weights`."""
     cdef int64_t attribute, n = market.n_products
     cdef const int32_t* states
-    cdef int lane
     cdef Work work
     if allocate(&work, market, market.n_attributes, 0) != OK:
         return NO_MEMORY
     sum_margins(market, fold_weights, market.n_attributes, &work)
-    fit_baseline(market, n_lanes, &work)
+    fit_baseline(market, &work)
     for attribute in range(market.n_attributes):
         states = market.states + attribute * n
-        for lane in range(n_lanes):
-            pull_of_state(market, states, lane, &work, work.expected)
+        pull_of_states(market, states, &work, work.expected)
         fit_loyalty(n, &work, work.kept + attribute * n * LANES, gain + attribute * LANES, loyalty + attribute * LANES)
         add_information(n, work.partitions, 1, &work, information + attribute * LANES)
         add_information(n, states, -1, &work, information + attribute * LANES)
@@ -334,7 +374,7 @@ cdef int score_permuted(
     if allocate(&work, market, 1, n_cells) != OK:
         return NO_MEMORY
     sum_margins(market, fold_weights, 0, &work)
-    fit_baseline(market, LANES, &work)
+    fit_baseline(market, &work)
     for i in range(n_cells):
         work.cells[i] = 0
         for entry in range(market.cell_starts[i], market.cell_stops[i]):
@@ -377,11 +417,11 @@ cdef class Scorer:
             &cell_starts[0], &cell_stops[0], &entry_folds[0], &entry_weights[0], &leaving[0, 0], &arriving[0, 0],
         )
 
-    def reweighted(self, const double[:, ::1] fold_weights, int n_lanes, double[:, :, ::1] out):
+    def reweighted(self, const double[:, ::1] fold_weights, double[:, :, ::1] out):
         cdef int status
         with nogil:
             status = score_reweighted(
-                &self.market, &fold_weights[0, 0], n_lanes, &out[0, 0, 0], &out[1, 0, 0], &out[2, 0, 0]
+                &self.market, &fold_weights[0, 0], &out[0, 0, 0], &out[1, 0, 0], &out[2, 0, 0]
             )
         return status
 

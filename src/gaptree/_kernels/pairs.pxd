@@ -27,7 +27,7 @@ ctypedef struct Sales:
 
 # One product in one period. A switch is dated by its later purchase.
 ctypedef struct Activity:
-    int64_t lines
+    int64_t lines  # several lines of one product in one occasion count once
     int64_t switches_in
     int64_t switches_out
 

@@ -1,6 +1,5 @@
 """Count the pairs of consecutive occasions in one fold of households."""
 
-from libc.math cimport floor
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
@@ -18,9 +17,11 @@ ctypedef struct Link:
     int32_t origin
     uint32_t next_start  # into Walk.bought
     uint32_t household
-    uint16_t before  # distinct products in the two occasions
-    uint16_t after
+    uint32_t arrived  # the switch into this product, in fixed point
+    uint16_t before  # distinct products in this occasion
+    uint16_t after  # and in the next; 0 if there is none
     uint8_t period
+    uint8_t next_period
     uint8_t repeated  # the next occasion has this product too
 
 ctypedef struct Product:
@@ -32,10 +33,9 @@ ctypedef struct Walk:
     const Rules* rules
     const Detail* details
     Product* products
-    int32_t* bought  # each occasion's distinct products, end to end
+    int32_t* bought  # each occasion's distinct products, end to end; each has the link of the same index
     double* weights  # by household
     Link* links
-    int64_t n_bought
     int64_t n_links
     Sales* sales
     Activity* timeline
@@ -47,21 +47,21 @@ cdef int link_occasions(Walk* walk, const Line* lines, int64_t n, double weight)
     cdef const Rules* rules = walk.rules
     cdef int32_t* bought = walk.bought
     cdef int64_t i = 0, k, start, last, before = 0, after, period, kept
-    cdef int64_t end = walk.n_bought, n_links = walk.n_links
+    cdef int64_t end = walk.n_links
     cdef int64_t occasion = walk.tally.occasions, first_occasion = occasion + 1
     cdef int64_t seen = 0, returns = 0, chances = 0, repeats = 0, left, pairs = 0
     cdef double time = 0, share
     cdef bint linked, repeated
     cdef int32_t product
     cdef Sales* sales
-    cdef Activity* activity
+    cdef Link* link
+    cdef Product* products = walk.products
     while i < n:
         occasion += 1
         linked = before > 0 and lines[i].time - time <= rules.max_interval
         time, start = lines[i].time, end
-        period = <int64_t>(floor(time / rules.period_length) - rules.first_period) if rules.n_periods > 1 else 0
+        period = <int64_t>(time / rules.period_length - rules.first_period) if rules.n_periods > 1 else 0
         period = min(max(period, 0), rules.n_periods - 1)
-        activity = walk.timeline + period * rules.n_products
         while i < n and lines[i].time == time:
             product = lines[i].product
             if end == start or bought[end - 1] != product:
@@ -73,7 +73,6 @@ cdef int link_occasions(Walk* walk, const Line* lines, int64_t n, double weight)
             sales.units += weight * walk.details[lines[i].row].units if walk.details != NULL else 1
             if walk.details != NULL:
                 sales.revenue += weight * walk.details[lines[i].row].revenue
-            activity[product].lines += 1
             i += 1
         after = end - start
         if after > rules.max_basket:
@@ -81,27 +80,27 @@ cdef int link_occasions(Walk* walk, const Line* lines, int64_t n, double weight)
         share = TIMELINE_UNIT / <double>(before * after) if linked else 0
         left, kept = seen - before, 0
         for k in range(start, end):
-            last = walk.products[bought[k]].last_occasion
+            last = products[bought[k]].last_occasion
             repeated = (before > 0) & (last == occasion - 1)
             kept += repeated
             returns += (last >= first_occasion) - repeated
             seen += last < first_occasion
-            walk.products[bought[k]].last_occasion = occasion
-            activity[bought[k]].switches_in += <int64_t>(share * (before - repeated))
+            products[bought[k]].last_occasion = occasion
+            products[bought[k]].links += 1
+            link = &walk.links[k]
+            link.origin, link.household, link.period = bought[k], <uint32_t>walk.tally.households, <uint8_t>period
+            link.arrived, link.before, link.after = <uint32_t>(share * (before - repeated)), <uint16_t>after, 0
         repeats += kept
         chances += left * (after - kept)
         if linked:
             pairs += 1
             for k in range(start - before, start):
-                walk.products[bought[k]].links += 1
-                walk.links[n_links] = Link(
-                    bought[k], <uint32_t>start, <uint32_t>walk.tally.households, <uint16_t>before, <uint16_t>after,
-                    <uint8_t>period, walk.products[bought[k]].last_occasion == occasion,
-                )
-                n_links += 1
+                link = &walk.links[k]
+                link.next_start, link.after, link.next_period = <uint32_t>start, <uint16_t>after, <uint8_t>period
+                link.repeated = products[bought[k]].last_occasion == occasion
             walk.tally.n_cells += before * after
         before = after
-    walk.n_bought, walk.n_links = end, n_links
+    walk.n_links = end
     walk.tally.occasions = occasion
     walk.tally.pairs += pairs
     walk.tally.long_intervals += occasion - first_occasion - pairs
@@ -144,29 +143,37 @@ cdef int64_t write_row(Walk* walk, const Link* links, int64_t n, Cell* cells, in
     cdef int64_t i = 0, stop, k, row_start = n_cells
     cdef int32_t origin = links[0].origin, destination
     cdef double leaving, switched, weight, cap
+    cdef Activity* activity = walk.timeline + <int64_t>origin * walk.rules.n_periods
     cdef Product* product
+    cdef Cell* cell
+    cdef bint is_new
     while i < n:
         stop, leaving = i, 0
         while stop < n and links[stop].household == links[i].household:
-            switched = (links[stop].after - links[stop].repeated) / (<double>links[stop].before * links[stop].after)
-            leaving += switched
-            walk.timeline[<int64_t>links[stop].period * walk.rules.n_products + origin].switches_out += (
-                <int64_t>(switched * TIMELINE_UNIT)
-            )
+            activity[links[stop].period].lines += 1
+            activity[links[stop].period].switches_in += links[stop].arrived
+            if links[stop].after:
+                switched = (links[stop].after - links[stop].repeated) / (<double>links[stop].before * links[stop].after)
+                leaving += switched
+                activity[links[stop].next_period].switches_out += <int64_t>(switched * TIMELINE_UNIT)
             stop += 1
         cap = 1 / max(leaving, 1.0)
-        while i < stop:
+        for i in range(i, stop):
+            if not links[i].after:
+                continue
             weight = walk.weights[links[i].household] / (<double>links[i].before * links[i].after)
             for k in range(links[i].next_start, links[i].next_start + links[i].after):
                 destination = walk.bought[k]
                 product = &walk.products[destination]
-                if product.cell <= row_start:
-                    cells[n_cells] = Cell(origin, destination, 0, 0)
-                    n_cells += 1
-                    product.cell = n_cells
-                cells[product.cell - 1].weight += weight
-                cells[product.cell - 1].capped += weight * cap
-            i += 1
+                # Without a branch, which would be a coin toss: the next free cell is readied whether needed or not.
+                cells[n_cells] = Cell(origin, destination, 0, 0)
+                is_new = product.cell <= row_start
+                n_cells += is_new
+                product.cell += is_new * (n_cells - product.cell)
+                cell = &cells[product.cell - 1]
+                cell.weight += weight
+                cell.capped += weight * cap
+        i = stop
     return n_cells
 
 
@@ -201,7 +208,7 @@ cdef int count_sorted(Walk* walk, Line* lines, int64_t n, Cell* cells, int64_t c
             walk.tally.culprit = lines[start].household
             return status
         start = stop
-    walk.tally.n_cells = min(walk.tally.n_cells, n_products * n_products)
+    walk.tally.n_cells = min(walk.tally.n_cells + 1, n_products * n_products + 1)
     if walk.tally.n_cells > capacity:
         return NO_SPACE
     write_cells(walk, <Link*>lines, cells)  # the lines are done with, and a link is no larger than a line
@@ -217,7 +224,7 @@ cdef int count_fold(
     Line* lines, const Detail* details, int64_t n, const Rules* rules,
     Cell* cells, int64_t capacity, Sales* sales, Activity* timeline, Tally* tally,
 ) noexcept nogil:
-    """Fill `cells`, `sales` (room for every product) and `tally`, and add to `timeline` (periods x products).
+    """Fill `cells`, `sales` (room for every product) and `tally`, and add to `timeline` (products x periods).
 
     `lines` is used up, and `details` may be NULL. After any status but OK, the timeline holds part of the fold.
     """
@@ -236,7 +243,7 @@ cdef int count_fold(
     if status == OK:
         status = sort_lines(lines, details, n, ordered)
     if status == OK:
-        walk = Walk(rules, details, products, NULL, <double*>(ordered + n), <Link*>lines, 0, 0, sales, timeline, tally)
+        walk = Walk(rules, details, products, NULL, <double*>(ordered + n), <Link*>lines, 0, sales, timeline, tally)
         walk.bought = <int32_t*>(walk.weights + n)
         status = count_sorted(&walk, ordered, n, cells, capacity)
     free(ordered)

@@ -60,6 +60,21 @@ cdef inline bint read_integer(Span span, int64_t* out) noexcept nogil:
     return i == span.size
 
 
+cdef inline int64_t plain_clock(Span span) noexcept nogil:
+    """The seconds in an HH:MM:SS that ends the text and follows a date, or -1."""
+    cdef const char* at = span.start + span.size - 8
+    cdef int64_t seconds = 0, part
+    cdef int k
+    if span.size < 14 or at[2] != c':' or at[5] != c':' or span.start[span.size - 9] not in b" T":
+        return -1
+    for k in range(0, 9, 3):
+        part = 10 * (at[k] - c'0') + at[k + 1] - c'0'
+        if not (is_digit(at[k]) and is_digit(at[k + 1]) and part < (60 if k else 24)):
+            return -1
+        seconds = 60 * seconds + part
+    return seconds
+
+
 cdef inline int64_t hash_span(Span span) noexcept nogil:
     cdef uint64_t word = 0, state = <uint64_t>span.size * 0x9E3779B97F4A7C15ULL
     cdef int64_t i = 0
@@ -179,18 +194,27 @@ cdef class Text:
                     hashed += 1
         return hashed
 
-    def split_clock(self):
-        """Cut each timestamp before its hour. Days and clock times each repeat, so few need parsing."""
+    def split_clock(self, double[::1] seconds):
+        """Cut each timestamp before its hour. Days and clock times each repeat, so few need parsing.
+
+        A plain HH:MM:SS, of which there are too many for that, goes straight to `seconds` and leaves no text.
+        """
         cdef Text days = Text.empty(self.size, self), clocks = Text.empty(self.size, self)
         cdef const char* colon
         cdef Span span
-        cdef int64_t i, cut
+        cdef int64_t i, cut, plain, n_left = 0
         with nogil:
             for i in range(self.size):
                 span = self.spans[i]
+                plain = plain_clock(span)
+                if plain >= 0:
+                    days.spans[i], clocks.spans[i], seconds[i] = Span(span.start, span.size - 8), Span(span.start, 0), plain
+                    continue
                 colon = <const char*>memchr(span.start, c':', span.size)
                 cut = colon - span.start if colon != NULL else span.size
                 while colon != NULL and cut and colon - span.start - cut < 2 and is_digit(span.start[cut - 1]):
                     cut -= 1
                 days.spans[i], clocks.spans[i] = Span(span.start, cut), Span(span.start + cut, span.size - cut)
-        return days, clocks
+                seconds[i] = 0
+                n_left += cut < span.size
+        return days, clocks if n_left else None

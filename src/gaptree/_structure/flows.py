@@ -34,8 +34,7 @@ class Flows:
     @cached_property
     def nested_states(self) -> Ints:
         """States renumbered from 0 so that no two partitions share one."""
-        combined = self.partitions.astype(np.int64) * (int(self.states.max()) + 1) + self.states
-        return np.array([np.unique(row, return_inverse=True)[1] for row in combined], np.int32)
+        return renumbered(self.partitions.astype(np.int64) * (int(self.states.max()) + 1) + self.states)
 
     @cached_property
     def switches(self) -> "Flows":
@@ -87,6 +86,13 @@ class Flows:
             leaving=_group_means(self.leaving, departures, group),
             arriving=_group_means(self.arriving, self.arrivals, group),
         )
+
+
+def renumbered(codes: Ints) -> Ints:
+    """Each row's codes as 0, 1, 2, ... in their own order."""
+    if codes.max() > 16 * codes.shape[1]:
+        return np.array([np.unique(row, return_inverse=True)[1] for row in codes], np.int32)
+    return np.array([(np.cumsum(np.bincount(row) > 0) - 1)[row] for row in codes], np.int32)
 
 
 def _group_means(values: Floats, weights: Floats, group: Ints) -> Floats:

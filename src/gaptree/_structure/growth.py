@@ -1,5 +1,6 @@
 """`partition`: grow the tree, one branch at a time."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,8 @@ from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._tables.attributes import Attributes, read_products
 from gaptree._tables.labels import as_labels, check_distinct
 from gaptree._typing import Floats, Ints, TableLike
+
+logger = logging.getLogger(__name__)
 
 _LARGE_SHARE, _LARGE_PRODUCTS = 0.1, 10  # a leaf this big should have had some structure
 _KEPT_BRANCHES = 8  # in a fragmented node, as many as this stay out of "Other" however small
@@ -102,6 +105,7 @@ class _Grower:
         pin = next((k for k in range(n_pinned, len(self.pinned)) if self.pinned[k] in candidates), None)
         if pin is None and not self._may_split(flows.products, depth):
             return replace(leaf, unexplained=_is_large(leaf) and not len(candidates))
+        logger.debug("Scoring %d attributes on %d products at depth %d.", len(candidates), len(leaf.labels), depth)
         contest = Contest(self.study, flows, candidates)
         winner, evidence = contest.evidence(alpha, None if pin is None else candidates.tolist().index(self.pinned[pin]))
         if pin is None and not (evidence["established"] or self._splits_untested(contest, alpha, depth)):

@@ -67,7 +67,7 @@ class PerceptualMap(Result):
         if colour is not None and self._attributes is None:
             raise InputError("`colour` needs a map that was made with the product table.")
         colour = colour or max(self.axis_fit, key=lambda name: sum(self.axis_fit[name]), default=None)
-        states = self._attributes.values(self._attributes.index(colour)) if self._attributes and colour else None
+        states = self._attributes.column(colour).values() if self._attributes and colour else None
         titles = [f"Axis {k + 1}" + (f": mostly {name}" if name else "") for k, name in enumerate(self.axis_attributes)]
         return map_plot(self.coordinates, self.labels, self._points._volumes, states, colour or "", titles, ax=ax)
 

@@ -11,7 +11,7 @@ from gaptree._kernels import entropy
 from gaptree._kernels.pool import in_order, spans, thread_count
 from gaptree._kernels.status import check
 from gaptree._kernels.vector import loyalty
-from gaptree._structure.flows import Flows
+from gaptree._structure.flows import Flows, renumbered
 from gaptree._switching.independence import steady_timing, timing
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._switching.resampling import Entries, matrix_fold_weights
@@ -128,7 +128,7 @@ class Study:
 
             def score(span: tuple[int, int]) -> None:
                 for block in range(*span):
-                    check(scorer.reweighted(lanes[block], loyalty.N_LANES if resampled else 1, out[block]))
+                    check(scorer.reweighted(lanes[block], out[block]))
 
             list(in_order(score, self._tasks(flows, len(attributes), len(lanes)), self.workers))
         rows = out.transpose(1, 0, 3, 2).reshape(3, -1, len(attributes))
@@ -154,8 +154,8 @@ def entropy_order(
     """The paper's order of the attributes, and their raw and adjusted entropy (levels x attributes)."""
     order = np.arange(n_levels, dtype=np.int32)
     raw, adjusted = np.zeros((2, n_levels, len(states)))
-    if weights.any():
-        dense = np.array([np.unique(row, return_inverse=True)[1] for row in states], np.int32)
+    if len(weights) and (weights[0] > 0 or weights.any()):
+        dense = renumbered(states)
         check(
             entropy.order(row_starts, destinations, weights, dense, partitions.astype(np.int32), order, raw, adjusted)
         )

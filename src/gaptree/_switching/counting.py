@@ -1,5 +1,6 @@
 """Run the pair kernel over the folds of a log, wherever their lines are."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -14,13 +15,17 @@ from gaptree._kernels import pairs, records
 from gaptree._kernels.folds import N_FOLDS
 from gaptree._kernels.pool import in_order, spans, thread_count
 from gaptree._kernels.status import Status, check
+from gaptree._switching.audit import describe
 from gaptree._switching.coding import DealtLog, Reading
 from gaptree._switching.folds import EMPTY_FOLD, Fold, sum_tallies
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._switching.shelf import Shelf
-from gaptree._switching.timeline import Timeline
+from gaptree._switching.timeline import SWITCHES_IN, Timeline
+from gaptree._tables.blocks import counted
 from gaptree._tables.times import duration
 from gaptree._typing import Ints, Records
+
+logger = logging.getLogger(__name__)
 
 _ORDINARY_LINES = 2_000  # no household with this many lines or fewer is outsized
 _TIMES_TYPICAL = 100
@@ -56,7 +61,7 @@ def count_fold(read: Callable[[], tuple[Records, Records | None]], plan: Plan, t
         "n_products": len(plan.labels),
         "max_basket": _limits.BASKET_PRODUCTS,
         "has_baskets": "basket" in plan.reading.columns,
-        "n_periods": len(timeline.activity),
+        "n_periods": timeline.activity.shape[1],
         "max_lines": plan.max_lines,
         "max_interval": plan.max_interval,
         "first_period": timeline.first_period,
@@ -84,13 +89,13 @@ def _count_locally(log: DealtLog, plan: Plan, workers: int) -> Counted:
     def count(span: tuple[int, int]) -> list[Fold]:
         timeline = idle.pop()
         try:
-            counted = [count_fold(lambda k=k: log.fold(k), plan, timeline) for k in range(*span)]  # type: ignore[misc]
+            folds = [count_fold(lambda k=k: log.fold(k), plan, timeline) for k in range(*span)]  # type: ignore[misc]
         finally:
             idle.append(timeline)
-        return [replace(fold, cells=shelf.put(fold.cells[:])) for fold in counted]
+        return [replace(fold, cells=shelf.put(fold.cells[:])) for fold in folds]
 
     tasks = spans(N_FOLDS, min(max(N_FOLDS * 300_000 // n_lines, 1), 32))
-    folds = [fold for counted in in_order(count, tasks, len(idle)) for fold in counted]
+    folds = [fold for run in in_order(count, tasks, len(idle)) for fold in run]
     return folds, replace(idle[0], activity=sum((timeline.activity for timeline in idle[1:]), idle[0].activity))
 
 
@@ -150,8 +155,11 @@ def build_matrix(
         "max_interval": None if math.isinf(plan.max_interval) else plan.max_interval,
     }
     matrix = SwitchingMatrix._from_folds(plan.labels, folds, timeline, audit, settings, workers)
+    logger.info(
+        "Counted %s among %d products. %s", counted(matrix.n_pairs, "pair"), len(plan.labels), describe(matrix.audit)
+    )
     if options["check_order"]:
-        _refuse_if_sorted(matrix, folds, plan.reading)
+        _refuse_if_sorted(folds, timeline, plan.reading)
     return matrix
 
 
@@ -167,17 +175,11 @@ def explain(status: int, household: str, reading: Reading) -> InputError:
     )
 
 
-def _refuse_if_sorted(matrix: SwitchingMatrix, folds: Sequence[Fold], reading: Reading) -> None:
+def _refuse_if_sorted(folds: Sequence[Fold], timeline: Timeline, reading: Reading) -> None:
     """Real shoppers come back to products they left, at least as often as chance would have it."""
     tally = sum_tallies(folds)[0]
-    purchases = matrix._sales["purchases"]
-    if not tally["chances_to_return"] or tally["returns"] > 0.01 * tally["chances_to_return"]:
-        return
-    counts = matrix._counts
-    arrivals = np.bincount(
-        counts.destinations, counts.weights * (counts.origins != counts.destinations), len(purchases)
-    )
-    expected = tally["chances_to_return"] * np.sum((arrivals / max(arrivals.sum(), 1e-300)) ** 2)
+    arrivals = timeline.activity[..., SWITCHES_IN].sum(axis=1)
+    expected = tally["chances_to_return"] * np.sum((arrivals / max(arrivals.sum(), 1)) ** 2)
     if expected >= 20 and tally["returns"] < 0.02 * expected:
         raise InputError(
             f"The log seems to be sorted by product within household: households return to an earlier product "

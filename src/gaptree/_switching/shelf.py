@@ -1,5 +1,6 @@
 """Arrays kept in memory up to a budget, and in a temporary file past it."""
 
+import logging
 import math
 import mmap
 import tempfile
@@ -11,6 +12,8 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from gaptree._typing import Records
+
+logger = logging.getLogger(__name__)
 
 
 class Shelf:
@@ -25,6 +28,7 @@ class Shelf:
             if self._room >= 0 or not len(array):
                 return array
             if self._file is None:
+                logger.info("The log is large, so part of it goes to a file in %s.", tempfile.gettempdir())
                 self._file = tempfile.TemporaryFile(prefix="gaptree-")  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
             offset = self._file.tell()

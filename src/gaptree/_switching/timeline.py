@@ -16,7 +16,7 @@ LINES, SWITCHES_IN, SWITCHES_OUT = range(3)
 class Timeline:
     """Periods are a power of two long and start at multiples of their length, so any two timelines can be added."""
 
-    activity: Ints  # periods x products x (lines, switches in, switches out)
+    activity: Ints  # products x periods x (lines, switches in, switches out)
     period_length: float
     first_time: float
     last_time: float
@@ -30,7 +30,7 @@ class Timeline:
         while last_time // length - first_time // length >= most:
             length *= 2
         n_periods = int(last_time // length - first_time // length) + 1
-        return cls(np.zeros((n_periods, n_products, 3), np.int64), length, first_time, last_time, is_dated)
+        return cls(np.zeros((n_products, n_periods, 3), np.int64), length, first_time, last_time, is_dated)
 
     @property
     def first_period(self) -> float:
@@ -38,19 +38,19 @@ class Timeline:
 
     @property
     def starts(self) -> Floats:
-        return (self.first_period + np.arange(len(self.activity))) * self.period_length
+        return (self.first_period + np.arange(self.activity.shape[1])) * self.period_length
 
     def regrouped(self, codes: Ints, n_products: int) -> "Timeline":
-        activity = np.zeros((len(self.activity), n_products, 3), np.int64)
-        np.add.at(activity, (slice(None), codes), self.activity)
+        activity = np.zeros((n_products, *self.activity.shape[1:]), np.int64)
+        np.add.at(activity, codes, self.activity)
         return replace(self, activity=activity)
 
     def __add__(self, other: "Timeline") -> "Timeline":
         span = min(self.first_time, other.first_time), max(self.last_time, other.last_time)
-        total = Timeline.empty(*span, self.is_dated, self.activity.shape[1])
+        total = Timeline.empty(*span, self.is_dated, len(self.activity))
         for part in (self, other):
             periods = np.maximum(part.starts // total.period_length - total.first_period, 0).astype(int)
-            np.add.at(total.activity, periods, part.activity)
+            np.add.at(total.activity, (slice(None), periods), part.activity)
         return total
 
     def recency(self, window: float) -> Floats:
@@ -60,16 +60,20 @@ class Timeline:
         cut = self.last_time - window
         inside = np.where(starts >= cut, 1, np.clip((stops - cut) / np.maximum(stops - starts, 1e-300), 0, 1))
         lines = self.activity[:, :, LINES]
-        average = lines.sum(axis=0) * window / max(self.last_time - self.first_time, window)
-        ratio: Floats = (inside @ lines + 1) / (average + 1)
+        average = lines.sum(axis=1) * window / max(self.last_time - self.first_time, window)
+        ratio: Floats = (lines @ inside + 1) / (average + 1)
         return ratio
 
     def strata(self, count: int) -> Floats:
-        """The activity in `count` runs of periods with about equally many switches; switches are in plain units."""
-        volume = self.activity[:, :, SWITCHES_IN].sum(axis=1).astype(float)
+        """Strata x products x 3: the activity in runs of periods with about equally many switches."""
+        volume = self.activity[:, :, SWITCHES_IN].sum(axis=0).astype(float)
         busy = volume > 0
         middle = (np.cumsum(volume) - volume / 2) / max(volume.sum(), 1)
         stratum = np.maximum(np.cumsum(busy) - 1, 0) if busy.sum() <= count else np.minimum(middle * count, count - 1)
         members = stratum.astype(int) == np.arange(count)[:, None]
-        merged: Floats = np.stack([self.activity[rows].sum(axis=0) for rows in members]) / [1, SWITCH_UNIT, SWITCH_UNIT]
+        merged: Floats = np.stack([self.activity[:, rows].sum(axis=1) for rows in members]) / [
+            1,
+            SWITCH_UNIT,
+            SWITCH_UNIT,
+        ]
         return merged

@@ -1,7 +1,7 @@
 """The product table as states: one clean, coded value of each attribute for each product."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +14,7 @@ from gaptree._tables.labels import as_labels, check_distinct, label, natural, po
 from gaptree._tables.numbers import NOT_AVAILABLE, is_number, parse_number
 from gaptree._tables.sizes import common_unit, fit_bands, pack_sizes
 from gaptree._tables.sources import open_table
-from gaptree._tables.table import Table
+from gaptree._tables.table import Batch, Table
 from gaptree._typing import Bools, Ints, TableLike
 
 UNKNOWN = "unknown"
@@ -38,8 +38,8 @@ class Attributes:
                     return position
         raise InputError(f"{name!r} is not among the attributes, which are {listing(self.names, 30)}.")
 
-    def values(self, attribute: int) -> list[str]:
-        return [self.states[attribute][code] for code in self.codes[attribute].tolist()]
+    def column(self, name: object) -> "Coded":
+        return Coded(self.codes[self.index(name)], self.states[self.index(name)])
 
     def groups(self, attributes: Sequence[int]) -> tuple[Ints, list[str]]:
         """Each product's combination of these attributes' states, and each combination's label."""
@@ -52,24 +52,51 @@ class Attributes:
 
     def matching(self, wanted: Mapping[str, object]) -> Bools:
         """Which products have one of the given states of every given attribute."""
-        return _matching({name: self.values(self.index(name)) for name in wanted}, wanted)
+        return _matching({name: self.column(name) for name in wanted}, wanted)
 
     def of(self, products: Sequence[str]) -> "Attributes":
+        if tuple(products) == self.products:
+            return self
         rows = positions(products, self.products, "products", "the product table")
         return replace(self, products=tuple(products), codes=np.ascontiguousarray(self.codes[:, rows]))
 
 
 @dataclass(frozen=True, eq=False)
+class Coded:
+    """A column as its distinct values, which are few, and each row's position among them."""
+
+    codes: Ints
+    labels: Sequence[str]
+
+    @classmethod
+    def of(cls, batch: Batch, name: str) -> "Coded":
+        codes, labels = batch.codes(name)
+        spelling = batch.table.value_labels.get(name, {})
+        return cls(codes % (len(labels) + 1), [*(spelling.get(text, text) for text in labels), ""])
+
+    def renamed(self, labels: Sequence[str]) -> "Coded":
+        """Values given the same name merge, and those that no row has go."""
+        used = np.flatnonzero(np.bincount(self.codes)).tolist()
+        states = sorted({labels[k] for k in used}, key=lambda state: (state == UNKNOWN, natural(state)))
+        index = {state: code for code, state in enumerate(states)}
+        return Coded(np.array([index.get(text, 0) for text in labels], np.int32)[self.codes], states)
+
+    def counts(self, rows: Ints | slice = slice(None)) -> Ints:
+        return np.bincount(self.codes[rows], minlength=len(self.labels))
+
+    def values(self) -> list[str]:
+        return [self.labels[code] for code in self.codes.tolist()]
+
+
+@dataclass(frozen=True, eq=False)
 class ProductTable:
-    """Every column of the product table, as labels."""
-
     table: Table
+    key: str
     products: Sequence[str]
-    columns: Mapping[str, Sequence[str]]
+    columns: Mapping[str, Coded]
 
-    def column(self, name: object, option: str) -> Sequence[str]:
-        found = self.table.find(name, option)
-        return self.columns.get(found, self.products)
+    def column(self, name: object, option: str) -> Coded:
+        return self.columns[self.table.find(name, option)]
 
     def matching(self, where: Mapping[str, object]) -> list[str]:
         """The products that have one of the given values in every given column."""
@@ -85,31 +112,35 @@ class ProductTable:
         named = [
             self.table.find(name, "attributes") for name in [*([] if chosen is None else as_labels(chosen)), *also]
         ]
-        candidates = list(dict.fromkeys([*(self.columns if chosen is None else ()), *named]))
+        candidates = dict.fromkeys([*(name for name in self.columns if chosen is None and name != self.key), *named])
         _limits.check_limit(len(candidates), _limits.ATTRIBUTES, "attributes", "Choose some with `attributes`.")
-        notes, cleaned = [], {}
+        notes, cleaned, sizes = [], {}, {}
         for name in candidates:
-            values, changes = _clean(name, self.columns.get(name, self.products), rows, self.table.decimal)
-            flaw = None if name in named else _flaw(name, [values[row] for row in rows])
+            column, changes = _clean(name, self.columns[name], rows, self.table.decimal)
+            sizes[name] = int(np.count_nonzero(column.counts(rows)))
+            flaw = None if name in named else _flaw(name, sizes[name], len(rows))
             notes += [f"Left out {name!r}: {flaw}."] if flaw else changes
             if not flaw:
-                cleaned[name] = values
+                cleaned[name] = column
         if not cleaned:
             raise InputError(f"{self.table.name} has no attribute to work with. {' '.join(notes)}".strip())
-        order = sorted(cleaned, key=lambda name: (len({cleaned[name][row] for row in rows}), name))
-        states = [tuple(sorted(set(cleaned[name]), key=_state_order)) for name in order]
-        codes = [positions(cleaned[name], known, "", "") for name, known in zip(order, states, strict=True)]
-        return Attributes(tuple(self.products), tuple(order), np.array(codes, np.int32), tuple(states), tuple(notes))
+        order = sorted(cleaned, key=lambda name: (sizes[name], name))
+        codes, states = (
+            np.array([cleaned[name].codes for name in order]),
+            (tuple(cleaned[name].labels) for name in order),
+        )
+        return Attributes(tuple(self.products), tuple(order), codes, tuple(states), tuple(notes))
 
 
-def _matching(columns: Mapping[str, Sequence[str]], wanted: Mapping[str, object]) -> Bools:
+def _matching(columns: Mapping[str, Coded], wanted: Mapping[str, object]) -> Bools:
     matches = []
     for name, column in columns.items():
-        values = [fold_case(value) or UNKNOWN for value in column]
+        values = [fold_case(value) or UNKNOWN for value in column.labels]
         for state in as_labels(wanted[name]):
             if fold_case(state) not in values:
-                raise InputError(f"No product has {name} {state!r}; the values are {listing(sorted(set(column)), 12)}.")
-        matches.append(np.isin(values, [fold_case(state) for state in as_labels(wanted[name])]))
+                known = listing(sorted(filter(None, column.labels)), 12)
+                raise InputError(f"No row has {name} {state!r}; the values are {known}.")
+        matches.append(np.isin(values, [fold_case(state) for state in as_labels(wanted[name])])[column.codes])
     keep: Bools = np.all(matches, axis=0)
     return keep
 
@@ -121,94 +152,75 @@ def read_products(source: TableLike, product: str) -> ProductTable:
     key = table.find(product, "product")
     check_distinct(table.columns, f"The columns of {table.name}")
     batch = table.read(table.columns)
-    products = batch.labels(key)
-    batch.require(key, np.array([bool(text) for text in products]), "should name a product")
-    check_distinct(products, f"{table.name}, column {key!r}")
-    return ProductTable(
-        table, products, {name: batch.labels(name, spelled=True) for name in table.columns if name != key}
-    )
+    codes, products = batch.codes(key)
+    batch.require(key, codes >= 0, "should name a product")
+    batch.require(key, codes == np.arange(len(codes)), "is a duplicate; list each product once")
+    columns = {name: Coded(codes, products) if name == key else Coded.of(batch, name) for name in table.columns}
+    return ProductTable(table, key, products, columns)
 
 
 def fold_case(text: str) -> str:
     """Spaces go too, unless they part two digits."""
-    return re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", text.casefold())
+    return text.casefold() if text.isalnum() else re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", text.casefold())
 
 
-def _state_order(state: str) -> tuple[bool, tuple[int, int, str]]:
-    return state == UNKNOWN, natural(state)
-
-
-def _clean(name: str, values: Sequence[str], rows: Ints, decimal: str | None) -> tuple[list[str], list[str]]:
-    values, notes = merge_spellings(name, values)
-    amounts = _as_amounts(name, values, rows, decimal)
-    if amounts:
-        values, notes = amounts
-    unknown = sum(values[row] == UNKNOWN for row in rows)
-    if unknown:
+def _clean(name: str, column: Coded, rows: Ints, decimal: str | None) -> tuple[Coded, list[str]]:
+    column, notes = merge_spellings(name, column)
+    column, notes = _as_amounts(name, column, rows, decimal) or (column, notes)
+    if column.labels[-1] == UNKNOWN and (unknown := column.counts(rows)[-1]):
         notes.append(f"{name!r} is {UNKNOWN} for {unknown:,} of {len(rows):,} products.")
-    return values, notes
+    return column, notes
 
 
-def merge_spellings(name: str, values: Sequence[str]) -> tuple[list[str], list[str]]:
+def merge_spellings(name: str, column: Coded) -> tuple[Coded, list[str]]:
     """Each value in the most common spelling of its case and spacing variants, and a note if there were any."""
     variants = defaultdict(list)
-    for value, _ in sorted(Counter(values).items(), key=lambda item: (-item[1], item[0])):
-        variants[fold_case(value)].append(value)
-    spelling = {
-        value: UNKNOWN if key in ("", UNKNOWN) else group[0] for key, group in variants.items() for value in group
-    }
+    for count, value in sorted(zip((-column.counts()).tolist(), column.labels, strict=True)):
+        if count:
+            variants[fold_case(value)].append(value)
+    spelling = {value: group[0] for key, group in variants.items() if key not in ("", UNKNOWN) for value in group}
     merged = [" = ".join(map(repr, group)) for group in variants.values() if len(group) > 1]
     notes = [f"Merged spellings of {name!r}: {names(merged, 4)}."] if merged else []
-    return [spelling[value] for value in values], notes
+    return column.renamed([spelling.get(value, UNKNOWN) for value in column.labels]), notes
 
 
-def _as_amounts(
-    name: str, values: Sequence[str], rows: Ints, decimal: str | None
-) -> tuple[list[str], list[str]] | None:
+def _as_amounts(name: str, column: Coded, rows: Ints, decimal: str | None) -> tuple[Coded, list[str]] | None:
     """Pack sizes in one unit, and sizes or prices in bands when there are many. None for any other column."""
-    given = [value != UNKNOWN and value.casefold() not in NOT_AVAILABLE for value in values]
-    used = [values[row] for row in rows if given[row]]
-    if not used:
-        return None
-    if all(is_number(value) for value, known in set(zip(values, given, strict=True)) if known):
+    texts = ["" if value == UNKNOWN or value.casefold() in NOT_AVAILABLE else value for value in column.labels]
+    counts = column.counts(rows) * [bool(text) for text in texts]
+    if not counts.any() or (all(text.isdigit() for text in texts if text) and not _AMOUNT.search(name)):
+        return None  # whole numbers are codes, unless the column's name says otherwise
+    if all(is_number(text) for text in texts if text):
+        if np.count_nonzero(counts) <= _FEW_STATES or not (_AMOUNT.search(name) or re.search("[.,]", "".join(texts))):
+            return None
         try:
-            numbers = np.array(
-                [parse_number(v, decimal) if known else np.nan for v, known in zip(values, given, strict=True)]
-            )
+            numbers, unit, notes = np.array([parse_number(text, decimal) for text in texts]), "", []
         except ValueError as error:
             raise InputError(f"The product table has a value in column {name!r} that {error}.") from None
-        is_amount = _AMOUNT.search(name) or (numbers[rows] % 1 > 0).any()
-        if not is_amount or len(set(used)) <= _FEW_STATES:
-            return None
-        unit, notes = "", []
     else:
-        unit = common_unit(used)
-        if np.isnan(pack_sizes(used, unit=unit, errors="nan")).mean() > 0.3:
+        unit = common_unit(dict(zip(texts, counts.tolist(), strict=True)))
+        numbers, notes = pack_sizes(texts, unit=unit, errors="nan"), [f"Read {name!r} as pack sizes in {unit}."]
+        if counts[np.isnan(numbers)].sum() > 0.3 * counts.sum():
             return None
-        numbers = pack_sizes(values, unit=unit, errors="nan")
-        notes = [f"Read {name!r} as pack sizes in {unit}."]
-    many = len(set(numbers[rows][~np.isnan(numbers[rows])])) > _FEW_STATES
-    # Bands are fitted to the products that were bought; the others join the band that they fall in.
-    # Common values are damped, so that one standard size does not push all the larger ones into a single band.
-    distinct, counts = np.unique(numbers[rows], return_counts=True)
-    cuts, titles = fit_bands(
-        distinct.repeat(np.ceil(np.sqrt(counts)).astype(int)), 5 if many else _FEW_STATES, None, unit
-    )
+    # Bands are fitted to the products that were bought. Common values are damped, so that one standard size
+    # does not push all the larger ones into a single band.
+    sample = numbers.repeat(np.ceil(np.sqrt(counts)).astype(int))
+    many = len(set(sample[~np.isnan(sample)])) > _FEW_STATES
+    cuts, titles = fit_bands(sample, 5 if many else _FEW_STATES, None, unit)
     if many:
         notes.append(f"Cut {name!r} into bands: {', '.join(titles)}.")
-    band_of = np.searchsorted(cuts, numbers, side="right")
     # A size that is not an amount, such as "FAMILY", stays a state of its own.
-    leftovers = [value if known else UNKNOWN for value, known in zip(values, given, strict=True)]
-    return [leftovers[k] if np.isnan(numbers[k]) else titles[band] for k, band in enumerate(band_of)], notes
+    bands = zip(texts, numbers, np.searchsorted(cuts, numbers, side="right"), strict=True)
+    return column.renamed(
+        [text or UNKNOWN if np.isnan(number) else titles[band] for text, number, band in bands]
+    ), notes
 
 
-def _flaw(name: str, values: Sequence[str]) -> str | None:
+def _flaw(name: str, distinct: int, n_products: int) -> str | None:
     """Why a column cannot describe a choice, if it cannot."""
-    distinct = len(set(values))
     if distinct == 1:
         return "it is the same for every product"
-    own = distinct / len(values)
-    named_so = _IDENTIFIER.search(name) and "brand" not in name.casefold()
-    if (own == 1 and len(values) > 4) or (own > 0.9 and len(values) >= 20) or (own > 0.6 and named_so):
+    own, named_so = distinct / n_products, _IDENTIFIER.search(name) and "brand" not in name.casefold()
+    if (own == 1 and n_products > 4) or (own > 0.9 and n_products >= 20) or (own > 0.6 and named_so):
         return "it names products rather than groups of them"
     return None

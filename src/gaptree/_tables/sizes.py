@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -81,7 +81,7 @@ def pack_sizes(values: Iterable[object], *, unit: str | None = None, errors: str
     """
     check_choice("errors", errors, ("raise", "nan"))
     texts = [label(value) for value in values]
-    unit = unit or common_unit(texts)
+    unit = unit or common_unit(Counter(texts))
     check_choice("unit", unit, _UNITS)
     sizes = {text: _convert(_parse_size(text), unit) for text in dict.fromkeys(texts)}
     unreadable = [text for text, size in sizes.items() if text and math.isnan(size)]
@@ -90,9 +90,9 @@ def pack_sizes(values: Iterable[object], *, unit: str | None = None, errors: str
     return np.array([sizes[text] for text in texts], dtype=float)
 
 
-def common_unit(texts: Sequence[str]) -> str:
+def common_unit(counts: Mapping[str, int]) -> str:
     units: Counter[str] = Counter()
-    for text, count in Counter(texts).items():
+    for text, count in counts.items():
         if size := _parse_size(text):
             units[size[1]] += count
     return max(sorted(units), key=units.__getitem__, default="oz")

@@ -145,7 +145,8 @@ class Batch:
     def codes(self, name: str) -> tuple[Ints, list[str]]:
         """A code for each row, -1 where missing, and the label of each code."""
         codes, firsts = factorize(self.keys(name))
-        return codes, [label(text) for text in cells_of(self.columns[name], firsts)]
+        texts = cells_of(self.columns[name], firsts)
+        return codes, [text if text.isalnum() else label(text) for text in texts]
 
     def labels(self, name: str, *, spelled: bool = False) -> list[str]:
         """Each row's label, empty where missing. `spelled` puts SPSS value labels in place of their codes."""

@@ -72,8 +72,10 @@ class TimeReader:
             seconds: Floats = (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
             return seconds
         if self.kind == "date" and isinstance(column, Text):
-            days, clocks = column.split_clock()
-            return self._parse(batch, days, self._day, math.nan) + self._parse(batch, clocks, parse_clock, 0.0)
+            seconds = np.empty(len(column))
+            days, clocks = column.split_clock(seconds)
+            seconds += self._parse(batch, days, self._day, math.nan)
+            return seconds if clocks is None else seconds + self._parse(batch, clocks, parse_clock, 0.0)
         if self.kind == "yyyymmdd":
             codes, labels = batch.codes(self.column)
             return np.append(self._parse(batch, Text.of(labels), self._day, math.nan, codes), np.nan)[codes]
@@ -120,7 +122,7 @@ def time_reader(column: str, order: str | None, batches: Iterable[Batch]) -> Tim
             if not np.isnan(numbers).all():
                 return TimeReader(column, _kind_of_number(column, numbers))
             continue
-        days = values.split_clock()[0]
+        days = values.split_clock(np.empty(len(values)))[0]
         firsts = factorize(keys_of(days))[1]
         for row, text in zip(firsts, days.take(firsts), strict=True):
             if text.casefold() in NOT_AVAILABLE or _day_or_none(text, None) is not None:
@@ -142,7 +144,7 @@ def time_reader(column: str, order: str | None, batches: Iterable[Batch]) -> Tim
 
 
 def _holds_numbers(column: Text) -> bool:
-    firsts = factorize(keys_of(column))[1][:100]
+    firsts = np.flatnonzero(keys_of(column) != MISSING_KEY)[:1000].tolist()
     texts = [text for text in column.take(firsts) if text.casefold() not in NOT_AVAILABLE]
     return 2 * sum(map(is_number, texts)) >= len(texts)
 
@@ -171,7 +173,7 @@ def moment(value: object, dated: bool, option: str, *, end: bool = False) -> flo
     try:
         if not dated:
             return float(text)
-        day, clock = (part.take([0])[0] for part in Text.of([text]).split_clock())
+        day, clock = [*re.split(r"(?=\d\d?:)", text, maxsplit=1), ""][:2]
         return parse_day(day, None) + (parse_clock(clock) if clock else DAY - 1e-6 if end else 0)
     except ValueError:
         wanted = "a date such as '2024-03-31'" if dated else "a number, as the time column holds numbers"
