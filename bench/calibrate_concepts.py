@@ -45,9 +45,9 @@ def pvalues(scores, bases, seed):
     return smooth_pvalues(_sample(known._best_first()), len(scores) - 1, 0.05, Simulation(RESAMPLES, seed, 1))
 
 
-def false_breaks(runs, sizes):
+def false_breaks(runs, sizes, truths):
     print("Share of databanks with a break at alpha 0.05: with bases / without, then the same rounded to whole points")
-    for n, truth in itertools.product(sizes, TRUTHS):
+    for n, truth in itertools.product(sizes, truths):
         cells = []
         for design, draw_bases in BASES.items():
             rng, found = np.random.default_rng([2027, n]), np.zeros(4)
@@ -93,11 +93,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--sizes", type=int, nargs="*", default=[3, 8, 39, 200, 1000])
+    parser.add_argument("--truths", nargs="*", choices=TRUTHS, default=list(TRUTHS))
     parser.add_argument("--only", choices=["breaks", "power", "leaders"])
     arguments = parser.parse_args()
     if arguments.only in (None, "power"):
         power(arguments.runs)
     if arguments.only in (None, "breaks"):
-        false_breaks(arguments.runs, arguments.sizes)
+        false_breaks(arguments.runs, arguments.sizes, arguments.truths)
     if arguments.only in (None, "leaders"):
         coverage(arguments.runs)

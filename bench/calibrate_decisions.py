@@ -97,7 +97,9 @@ def coverage(seeds):
             for brand, low, high in zip(brands["brand"], brands["low"], brands["high"], strict=True)
         ]
         covered.append([np.mean(inside), np.mean(inside[:5]), np.mean(by_brand)])
-    print("90%% intervals cover: all products %.3f, the top five %.3f, brands %.3f" % tuple(np.mean(covered, axis=0)))
+    print(
+        "90% intervals cover: all products {:.3f}, the top five {:.3f}, brands {:.3f}".format(*np.mean(covered, axis=0))
+    )
 
 
 def levels(seeds):
@@ -116,8 +118,9 @@ def levels(seeds):
         ]
         rejected.append(np.array(pvalues) <= 0.05)
     print(
-        "rejected at 5%% when true: segments %.3f, periods %.3f, partition %.3f, its fit %.3f, order %.3f"
-        % tuple(np.mean(rejected, axis=0))
+        "rejected at 5%: segments {:.3f}, periods {:.3f}, partition {:.3f}, its fit {:.3f}, order {:.3f}".format(
+            *np.mean(rejected, axis=0)
+        )
     )
 
 

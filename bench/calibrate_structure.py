@@ -39,7 +39,11 @@ def independent_markets(path, seeds):
                 found[case] += list(gt.rank_attributes(matrix, products, **PLAIN).order[:3]) == planted
                 if not case:
                     found[2] += splits(matrix, shuffled(products, np.random.default_rng(seed)), seed)
-        print(f"{buyers}: order found %.3f at 1,500 x 12, %.3f at 150 x 6; false splits %.3f" % tuple(found / seeds))
+        print(
+            "{}: order found {:.3f} at 1,500 x 12, {:.3f} at 150 x 6; false splits {:.3f}".format(
+                buyers, *found / seeds
+            )
+        )
 
 
 def own_markets(seeds):
@@ -57,8 +61,9 @@ def own_markets(seeds):
         found[1] += splits(matrix, churned.products, seed)
         found[2] += splits(gt.SwitchingMatrix(matrix.counts, matrix.labels), churned.products, seed)
     print(
-        "own: each branch's attribute found %.3f; false splits with churn %.3f (%.3f without dates)"
-        % tuple(found / seeds)
+        "own: each branch's attribute found {:.3f}; false splits with churn {:.3f} ({:.3f} without dates)".format(
+            *found / seeds
+        )
     )
 
 

@@ -27,7 +27,8 @@ CHILD_PEAKS = []  # MiB
 REPORT_PEAK = """
 import atexit, pathlib, re, sys
 status = pathlib.Path("/proc/self/status")
-atexit.register(lambda: print(re.search(r"VmHWM:\\s+(\\d+)", status.read_text())[1] if status.exists() else "nan", file=sys.stderr))
+peak = lambda: re.search(r"VmHWM:\\s+(\\d+)", status.read_text())[1] if status.exists() else "nan"
+atexit.register(lambda: print(peak(), file=sys.stderr))
 """
 COMMAND = "from gaptree._cli import main; sys.exit(main())"
 
@@ -256,7 +257,7 @@ def concepts_command(size):
 
 @job("-")
 def importing(size):
-    return {name: lambda module=name.lower(): [len(python(f"import {module}"))] for name in ("gaptree", "NumPy")}
+    return {name: lambda name=name: [len(python(f"import {name.lower()}"))] for name in ("gaptree", "NumPy")}
 
 
 @job("32 categories")

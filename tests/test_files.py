@@ -260,6 +260,14 @@ def test_totals_never_become_products_or_concepts(example):
     assert scores.labels == ("A", "B") and "'TOTAL'" in scores.notes[0]
 
 
+def test_a_merged_cell_fills_its_rows(tmp_path):
+    write_excel(TABLES["products"], tmp_path / "t.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "t.xlsx")
+    book["Data"].merge_cells("B8:B10")
+    book.save(tmp_path / "t.xlsx")
+    assert agrees("products", tmp_path / "t.xlsx")
+
+
 def test_choice_of_sheet(tmp_path):
     write_excel(TABLES["scores"], tmp_path / "t.xlsx", ("Wave 1", "Wave 2"))
     with pytest.raises(gt.InputError, match=r"'Wave 1', 'Wave 2'.*`sheet`"):

@@ -21,7 +21,7 @@ def python(code):
 
 
 def test_nothing_heavy_loads_until_it_is_used():
-    code = "import sys, gaptree; gaptree.gap_test([1, 2, 9], bases=50); print(*{name.split('.')[0] for name in sys.modules})"
+    code = "import sys, gaptree; gaptree.gap_test([1, 2, 9], bases=50); print(*sys.modules)"
     assert not {"scipy", "duckdb", "narwhals", "rich", "matplotlib", "chardet", "pandas"} & set(
         python(code).stdout.split()
     )
@@ -59,7 +59,8 @@ def test_calls_work_after_fork(tmp_path, market):
     code = f"""
 import os, gaptree as gt
 def job():
-    return gt.count_switches({str(tmp_path / "log.parquet")!r}, workers=2).n_pairs, gt.gap_test(range(99), workers=2).pvalue.sum()
+    matrix = gt.count_switches({str(tmp_path / "log.parquet")!r}, workers=2)
+    return matrix.n_pairs, gt.gap_test(range(99), workers=2).pvalue.sum()
 before = job()
 if os.fork() == 0:
     os._exit(0 if job() == before else 1)
@@ -77,7 +78,8 @@ print(os.wait()[1])
     ],
 )
 def test_ctrl_c_stops_a_long_call(call):
-    setup = "import gaptree as gt; market = gt.datasets.simulate_market(n_products=2000); m = gt.count_switches(market.purchases)"
+    setup = "import gaptree as gt; market = gt.datasets.simulate_market(n_products=2000)"
+    setup += "; m = gt.count_switches(market.purchases)"
     code = f"import signal; signal.signal(2, signal.default_int_handler); {setup}; print(flush=True); {call}"
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()

@@ -65,7 +65,7 @@ def test_panels(public_data):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_grocery_in_memory_on_disk_and_on_spark(public_data, spark, monkeypatch):  # noqa: F811
+def test_grocery_in_memory_on_disk_and_on_spark(public_data, spark, monkeypatch, tmp_path):  # noqa: F811
     path, options = (
         public_data / "grocery/purchases.parquet",
         {"time": "timestamp", "basket": "basket", "quantity": "quantity"},
@@ -73,4 +73,5 @@ def test_grocery_in_memory_on_disk_and_on_spark(public_data, spark, monkeypatch)
     in_memory = gt.count_switches(pd.read_parquet(path), **options)
     monkeypatch.setattr(coding, "MEMORY_BUDGET", 0)
     assert same_bits(in_memory, gt.count_switches(path, **options, workers=2))
-    assert same_bits(in_memory, gt.count_switches(spark.read.parquet(str(path)), **options))
+    pd.read_parquet(path).to_parquet(tmp_path / "log", coerce_timestamps="us")  # Spark cannot read nanoseconds
+    assert same_bits(in_memory, gt.count_switches(spark.read.parquet(str(tmp_path / "log")), **options))

@@ -176,7 +176,7 @@ def test_a_log_sorted_by_product_is_refused(market):
         ({}, {"time": "tme"}, "no column 'tme'. Did you mean 'time'.*'household', 'time', 'product'"),
         ({"w": [1, 2]}, {"weight": "w"}, "varies within household 'Ann'"),
         ({"w": [1, None]}, {"weight": "w"}, "row 2, column 'w'"),
-        ({"time": [1, np.inf]}, {}, "not a finite number"),
+        ({"time": np.array([1, np.inf])}, {}, "not a finite number"),
         ({"time": [2**60, 2**60 + 1]}, {}, "ordered exactly"),
         ({"time": [1]}, {}, "differ in length"),
         ({"household": [None, None]}, {}, "2 lines without a household"),
@@ -192,7 +192,13 @@ def test_bad_logs_name_their_cause(change, options, message):
 def test_matrices_are_aligned_by_label(example):
     matrix, _ = example
     frame = pd.DataFrame(matrix.counts.toarray(), matrix.labels, matrix.labels)
-    forms = [frame.iloc[:, ::-1], frame.iloc[::-1].reset_index(), matrix.to_columns()]
+    forms = [
+        frame.iloc[:, ::-1],
+        frame.iloc[::-1].reset_index(),
+        frame.reset_index().iloc[:, ::-1],
+        frame.rename(columns=str.lower),
+        matrix.to_columns(),
+    ]
     assert all(cells(gt.SwitchingMatrix(form)) == cells(matrix) for form in forms)
     assert cells(gt.SwitchingMatrix(coo_array(frame.to_numpy()), matrix.labels)) == cells(matrix)
     assert cells(sum(matrix.split())) == cells(matrix)

@@ -15,11 +15,11 @@ from gaptree._tables.blocks import Block, Heading
 
 SCHEMA_VERSION = 1
 
-Class = TypeVar("Class", bound=type)
+Instance = TypeVar("Instance")
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, kw_only_default=True)
-def result(cls: Class) -> Class:
+def result(cls: type[Instance]) -> type[Instance]:
     """A frozen dataclass whose fields, unless they start with an underscore, are the keys of `to_dict`."""
     return dataclass(frozen=True, eq=False, repr=False, kw_only=True)(cls)
 

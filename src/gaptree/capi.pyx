@@ -91,7 +91,8 @@ cdef int count_folds(
     cdef int64_t fold, n, largest = 1
     for fold in range(FOLDS):
         largest = max(largest, starts[fold + 1] - starts[fold])
-    cdef Sales* sales = <Sales*>calloc(rules.n_products * (sizeof(Sales) + sizeof(Activity)) + largest * sizeof(Line), 1)
+    cdef size_t size = rules.n_products * (sizeof(Sales) + sizeof(Activity)) + largest * sizeof(Line)
+    cdef Sales* sales = <Sales*>calloc(size, 1)
     if sales == NULL:
         return NO_MEMORY
     cdef Activity* timeline = <Activity*>(sales + rules.n_products)

@@ -92,9 +92,9 @@ def _add_range_options(parser: Any) -> None:
 
 def _tree_and_reach(arguments: Arguments) -> tuple[gt.Tree, dict[str, Any]]:
     market = read_market(arguments)
-    tree = gt.partition(
-        market.matrix(), market.products, **(given(arguments, *TREE_OPTIONS, "seed", "workers") | {"n_bootstrap": 0})
-    )
+    options = given(arguments, *TREE_OPTIONS, "seed", "workers")
+    options["n_bootstrap"] = 0  # here it is for the intervals, and the tree's stability is not shown
+    tree = gt.partition(market.matrix(), market.products, **options)
     recent = {"none": None, None: "auto"}.get(arguments.recent, arguments.recent)
     return tree, {
         "recent": recent,

@@ -19,7 +19,7 @@ def add_commands(commands: Any) -> None:
 
 def demo(arguments: Arguments) -> dict[str, Result]:
     options = given(arguments, "seed", "workers")
-    ratings, market = gt.datasets.simulate_ratings(base=200), gt.datasets.simulate_market(n_products=36)
+    ratings, market = gt.datasets.simulate_ratings(base=400), gt.datasets.simulate_market(n_products=36)
     scores = gt.score_concepts(ratings)
     if arguments.save:
         tables = {"ratings": ratings, "purchases": market.purchases, "products": market.products}

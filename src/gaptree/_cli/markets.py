@@ -98,9 +98,8 @@ class Market:
     def matrix(self) -> gt.SwitchingMatrix:
         assert self.products is not None
         counting = dict(self.options)
-        return as_matrix(
-            self.source, self.products, *(counting.pop(name) for name in ("product", "where", "workers")), counting
-        )
+        product, where, workers = (counting.pop(name) for name in ("product", "where", "workers"))
+        return as_matrix(self.source, self.products, product, where, workers, counting)
 
 
 def read_market(arguments: Arguments, *, needs_time: bool = True) -> Market:

@@ -76,7 +76,7 @@ class Scale:
 
     def _not_on_scale(self, spelling: Mapping[str, str]) -> str:
         extent = f"{self.points[0]} to {self.points[-1]}" if self.is_numeric else listing(self.points, 11)
-        return f"is outside the scale ({extent}). Correct `scale`, or declare it in `missing`{'.' if spelling else ''}{_legend(spelling).rstrip('.')}"
+        return f"is outside the scale ({extent}). Correct `scale`, or declare it in `missing`.{_legend(spelling)}"[:-1]
 
 
 def _legend(spelling: Mapping[str, str]) -> str:

@@ -10,6 +10,7 @@ from gaptree._concepts.scores import ConceptScores
 from gaptree._typing import Bools, Floats, Ints
 
 _ANCHORS = 12
+_LEAST_OWN = 0.01  # of a variance: two concepts that every respondent rated alike may still differ in the next sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +48,7 @@ def stabilised(scores: ConceptScores) -> tuple[Floats, Floats]:
 def difference_errors(errors: Floats, correlation: Floats | None) -> Floats:
     variances = np.add.outer(errors**2, errors**2)
     if correlation is not None:
-        # Two concepts that every respondent rated alike may still differ in the next sample.
-        variances *= np.maximum(1 - 2 * correlation * np.outer(errors, errors) / variances, 0.01)
+        variances *= np.maximum(1 - 2 * correlation * np.outer(errors, errors) / variances, _LEAST_OWN)
     spread: Floats = np.sqrt(variances)
     return spread
 
@@ -64,7 +64,7 @@ def standing(scores: ConceptScores, alpha: float, seed: int) -> Standing:
     draws = np.random.default_rng(seed).standard_normal((n, int(np.clip(500_000 // n, 2_000, 20_000))), np.float32)
     if scores.correlation is not None:
         sizes, axes = np.linalg.eigh(scores.correlation)
-        draws = ((axes * np.sqrt(np.maximum(sizes, 0))) @ axes.T).astype(np.float32) @ draws
+        draws = ((axes * np.sqrt(np.maximum(sizes, _LEAST_OWN))) @ axes.T).astype(np.float32) @ draws
     draws *= errors[:, None].astype(np.float32)
     spread = difference_errors(errors, scores.correlation)
 

@@ -46,7 +46,8 @@ def simulated_pvalues(
     log(attention) to one multiplies its chance of being the largest by about that much.
     """
     null = null_gaps.Null(n, len(gaps), shape.width, shape.tail, shape.noise, fence)
-    centre, spread = np.zeros(len(gaps)), np.ones(len(gaps))
+    centre: Floats = np.zeros(len(gaps))
+    spread: Floats = np.ones(len(gaps))
     if n > 2 and (shape.noise is not None or attention is not None):
         centre, spread = _moments(null, n, len(gaps), run)
     if attention is not None:

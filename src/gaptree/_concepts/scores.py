@@ -60,11 +60,12 @@ class ConceptScores(Result):
 
     def _take(self, rows: Ints) -> "ConceptScores":
         parts = {name: getattr(self, name) for name in ("scores", "bases", "errors", "_steps")}
+        taken: dict[str, Any] = {name: values[rows] for name, values in parts.items() if values is not None}
         return replace(
             self,
             labels=tuple(self.labels[row] for row in rows),
             correlation=None if self.correlation is None else self.correlation[np.ix_(rows, rows)],
-            **{name: None if values is None else values[rows] for name, values in parts.items()},
+            **taken,
         )
 
     def _best_first(self) -> "ConceptScores":
@@ -147,7 +148,9 @@ def _find_columns(table: Table, batch: Batch, named: Mapping[str, str | None]) -
         name: [cell for cell in cells_of(batch.columns[name], range(min(len(batch), 50))) if cell] for name in free
     }
     numeric = [name for name in free if 2 * sum(map(is_number, samples[name])) > len(samples[name])]
-    if "concept" not in columns and (set(free) - set(numeric) or len(free) > ("score" not in columns)):
+    if "concept" not in columns and (
+        set(free) - set(numeric) or (len(free) > ("score" not in columns) and free[0] == table.columns[0])
+    ):
         columns["concept"] = next((name for name in free if name not in numeric), free[0])
     numeric = [name for name in numeric if name != columns.get("concept") and not name.startswith("column ")]
     if "score" not in columns:
@@ -170,7 +173,7 @@ def as_scores(scores: Any, bases: Any = None, errors: Any = None, unit: str | No
     if unit is not None:
         check_choice("unit", unit, _FULL)
     columns = isinstance(scores, Mapping) and any(np.ndim(value) == 1 for value in scores.values())
-    if columns or is_file(scores) or hasattr(scores, "columns"):
+    if columns or is_file(scores) or hasattr(type(scores), "columns"):
         base, error = (value if isinstance(value, str) else None if value is None else "" for value in (bases, errors))
         scores = read_scores(scores, base=base, error=error, unit=unit)
         bases, errors = (None if isinstance(value, str) else value for value in (bases, errors))

@@ -53,8 +53,10 @@ def _one_test(sample: Sample, examined: int, run: Simulation) -> Floats:
     shapes = (
         _shapes_without_noise(scores, len(fenced)) if sample.noise is None else _shapes_with_noise(scores, sample.noise)
     )
-    shapes = [*shapes, *_skewed_shape(fenced, sample)]
-    return np.max([simulated_pvalues(n, gaps, shape, run, _FENCE, attention) for shape in shapes], axis=0)
+    rivals = [*shapes, *_skewed_shape(fenced, sample)]
+    return np.asarray(
+        np.array([simulated_pvalues(n, gaps, shape, run, _FENCE, attention) for shape in rivals]).max(axis=0)
+    )
 
 
 def _shapes_with_noise(scores: Floats, noise: Floats) -> Iterator[Shape]:

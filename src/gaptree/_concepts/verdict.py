@@ -119,7 +119,8 @@ class GapTest(Result):
         elif len(self.leaders) == len(self.labels):
             yield f"All {len(self.labels):,} concepts are leaders: none can be ruled out as the best, with {sure}."
         else:
-            yield f"The leaders are {names(self.leaders)}: the best concept is one of these {len(self.leaders)}, with {sure}."
+            yield f"The leaders are {names(self.leaders)}:"
+            yield f"the best concept is one of these {len(self.leaders)}, with {sure}."
 
     def _about_breaks(self) -> Iterator[str]:
         top = len(self.clusters[0]) - 1
@@ -135,7 +136,7 @@ class GapTest(Result):
             yield f"A natural break, {self._gap(top)}, sets the best cluster apart: {names(self.best_cluster)}."
             yield f"The hurdle for a new concept is {self._show(self.hurdle)}."
         if len(self.clusters) > 2:
-            yield f"Lower down there {'is' if len(self.clusters) == 3 else 'are'} {counted(len(self.clusters) - 2, 'more break')}."
+            yield f"The scores have {counted(len(self.clusters) - 2, 'more break')} lower down."
 
     def _gap(self, index: int) -> str:
         return f"the gap of {self._show(self.gaps[index])} below {self.labels[index]} ({p_is(self.pvalue[index])})"

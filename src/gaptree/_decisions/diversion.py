@@ -79,12 +79,12 @@ def softmax(scores: Floats, rows: Ints) -> Floats:
     """Over the products other than each row's own."""
     scores[np.arange(len(rows)), rows] = -np.inf
     chances: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return chances / chances.sum(axis=1, keepdims=True)
+    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 
 def rates(prior: Floats, sizes: Floats, firmness: float) -> Floats:
     """A pair's predicted flow is this times (firmness + its observed switches)."""
-    return prior / (prior * sizes[:, None] + firmness)
+    return np.asarray(prior / (prior * sizes[:, None] + firmness))
 
 
 def normalised(flows: Floats) -> Floats:
@@ -137,7 +137,7 @@ class Diversion:
             total = 0.0
             for half, prior, switches, target in zip(seen, priors(spread), observed, targets, strict=True):
                 chances = normalised(rates(prior, half.sizes[rows], firmness) * (firmness + switches))
-                total += target[target > 0] @ np.log(chances[target > 0])
+                total += float(target[target > 0] @ np.log(chances[target > 0]))
             return total
 
         if any(target.any() for target in targets):
@@ -197,6 +197,6 @@ class Diversion:
         def flows(rows: Ints) -> Floats:
             prior = evidence.prior(rows, coefficients, self.spread, rng)
             affinity = rng.standard_gamma(self.firmness, prior.shape) + evidence.traded[rows].toarray()
-            return rates(prior, evidence.sizes[rows], self.firmness) * affinity
+            return np.asarray(rates(prior, evidence.sizes[rows], self.firmness) * affinity)
 
         return flows

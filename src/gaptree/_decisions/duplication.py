@@ -29,7 +29,7 @@ class Duplication(Result):
         duplication: The share of each row's buyers who also bought the column; NaN on the diagonal.
         intervals: Household-bootstrap intervals for `duplication`.
         coefficient: Mean duplication over mean penetration.
-        index: Duplication over coefficient x penetration: above 1, two products share more buyers than their size explains.
+        index: Duplication over coefficient x penetration: above 1, two share more buyers than size explains.
     """
 
     _title = "Duplication of purchase"
@@ -69,7 +69,8 @@ class Duplication(Result):
         surplus = np.nan_to_num((self.duplication - self.coefficient * self.penetration) * self.penetration[:, None])
         row, column = np.unravel_index(surplus.argmax(), surplus.shape)
         if surplus.max() > 0:
-            said += f" {self.labels[row]} and {self.labels[column]} share most buyers beyond that (index {self.index[row, column]:.2f})."
+            pair = f"{self.labels[row]} and {self.labels[column]}"
+            said += f" {pair} share most buyers beyond that (index {self.index[row, column]:.2f})."
         yield Paragraph(said, is_finding=True)
         yield Picture("Shared buyers, over what size alone would give", self.plot)
         also = {f"{k + 1}": self.duplication[:, k] for k in range(min(len(self.labels), 10))}

@@ -177,7 +177,7 @@ def hendry_test(
 
 
 def _ratio(observed: Floats, expected: Floats) -> Floats:
-    return np.divide(observed, expected, out=np.full(np.shape(observed), np.nan), where=expected > 1e-9)
+    return np.asarray(np.divide(observed, expected, out=np.full(np.shape(observed), np.nan), where=expected > 1e-9))
 
 
 def _hendry(observed: Floats, start: Floats, members: Bools) -> Floats:

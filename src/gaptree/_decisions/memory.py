@@ -56,12 +56,12 @@ class SwitchingEntropy(Result):
     @property
     def verdict(self) -> str:
         """The finding, in plain words."""
+        job = f"to predict the next {self.attribute} ({p_is(self.pvalue)})"
         if self.pvalue > 0.05:
-            return f"The last purchase is enough to predict the next {self.attribute}: earlier ones add no more than chance ({p_is(self.pvalue)})."
+            return f"The last purchase is enough {job}: earlier ones add no more than chance."
         return (
-            f"The last purchase is not enough to predict the next {self.attribute} ({p_is(self.pvalue)}): the one before "
-            f"lowers the entropy from {self.entropy[1]:.3f} to {self.entropy[2]:.3f}. Lasting differences in taste "
-            "between households have this effect, as does habit."
+            f"The last purchase is not enough {job}: the one before lowers the entropy from {self.entropy[1]:.3f} "
+            f"to {self.entropy[2]:.3f}. Lasting differences in taste between households do this, as does habit."
         )
 
     def to_columns(self) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class SwitchingEntropy(Result):
         yield Picture("Entropy by order", self.plot)
         formats = {"order": "d", **dict.fromkeys(("entropy", "low", "high", "adjusted"), ".3f"), "pvalue": "p"}
         yield Sheet(f"Entropy, with {self.confidence:.0%} intervals", self.to_columns(), formats)
-        runs = f"{counted(self.n_runs, 'run')} of {len(self.orders)} consecutive occasions, in {counted(len(self.states), 'state')}."
+        runs = f"{counted(self.n_runs, 'run')} of {len(self.orders)} consecutive occasions."
         yield from (
             Paragraph(f"{runs} {describe(self.audit)}"),
             facts("Settings", {"states": self.states, "seed": self.seed}),
@@ -192,7 +192,9 @@ def _xlogx(counts: Any) -> Any:
 def _entropies(counts: Floats) -> Floats:
     """Of the last axis given 0, 1, ... of the axes before it."""
     tables = [counts.sum(axis=tuple(range(older))) for older in range(counts.ndim - 1, -1, -1)]
-    return np.array([max(_xlogx(table.sum(axis=-1)).sum() - _xlogx(table).sum(), 0) for table in tables]) / counts.sum()
+    return np.asarray(
+        np.array([max(_xlogx(table.sum(axis=-1)).sum() - _xlogx(table).sum(), 0) for table in tables]) / counts.sum()
+    )
 
 
 def _pvalue(counts: Ints, n_permutations: int, rng: np.random.Generator) -> float:

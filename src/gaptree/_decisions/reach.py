@@ -48,5 +48,5 @@ def availability(
         positions(listed, tree._attributes.products, "active products", "the product table")
         pull *= np.isin(matrix.labels, listed)
     if scope or active is not None:
-        notes.append(f"Demand may move only to the {counted(np.count_nonzero(pull), 'product')} in scope.")
+        notes.append(f"Demand may move only to the {counted(int(np.count_nonzero(pull)), 'product')} in scope.")
     return pull, notes

@@ -67,7 +67,8 @@ class SourceOfVolume(Result):
     def verdict(self) -> str:
         """The finding, in plain words."""
         low, high = self.change_interval
-        said = f"{self.focus} went from {self.before:,.0f} to {self.after:,.0f} in {self.measure}, a change of {self.change:+,.0f}"
+        said = f"{self.focus} went from {self.before:,.0f} to {self.after:,.0f} in {self.measure}"
+        said += f", a change of {self.change:+,.0f}"
         said += "." if np.isnan(low) else f" ({self.confidence:.0%} interval {low:+,.0f} to {high:+,.0f})."
         largest = [f"{self.sources[k]} ({self.net[k]:+,.0f})" for k in np.argsort(-np.abs(self.net))[:3] if self.net[k]]
         return f"{said} The largest parts are {names(largest)}." if largest else said

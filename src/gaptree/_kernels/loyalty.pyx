@@ -201,7 +201,8 @@ cdef void pull_of_state(const Market* market, const int32_t* states, int lane, W
         pull, mass = work.pull[i * LANES + lane], work.mass + <int64_t>states[i] * PERIODS
         leaving, arriving = market.leaving + i * PERIODS, market.arriving + i * PERIODS
         for t in range(8):
-            terms[t] = leaving[t] * (mass[t] - pull * arriving[t]) + leaving[t + 8] * (mass[t + 8] - pull * arriving[t + 8])
+            terms[t] = leaving[t] * (mass[t] - pull * arriving[t])
+            terms[t] += leaving[t + 8] * (mass[t + 8] - pull * arriving[t + 8])
         out[i * LANES + lane] = (
             ((terms[0] + terms[4]) + (terms[2] + terms[6])) + ((terms[1] + terms[5]) + (terms[3] + terms[7]))
         )

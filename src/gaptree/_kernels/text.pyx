@@ -18,8 +18,8 @@ cdef inline bint is_digit(char c) noexcept nogil:
 
 
 cdef inline int space_at(const char* at, int64_t room) noexcept nogil:
-    """Bytes of white space, the no-break space included, that start at `at`."""
-    if at[0] == c' ' or c'\t' <= at[0] <= c'\r':
+    """Bytes of white space, the no-break space and NUL padding included, that start at `at`."""
+    if at[0] == c' ' or at[0] == 0 or c'\t' <= at[0] <= c'\r':
         return 1
     return 2 if room > 1 and <uint8_t>at[0] == 0xC2 and <uint8_t>at[1] == 0xA0 else 0
 
@@ -208,7 +208,8 @@ cdef class Text:
                 span = self.spans[i]
                 plain = plain_clock(span)
                 if plain >= 0:
-                    days.spans[i], clocks.spans[i], seconds[i] = Span(span.start, span.size - 8), Span(span.start, 0), plain
+                    days.spans[i], clocks.spans[i] = Span(span.start, span.size - 8), Span(span.start, 0)
+                    seconds[i] = <double>plain
                     continue
                 colon = <const char*>memchr(span.start, c':', span.size)
                 cut = colon - span.start if colon != NULL else span.size

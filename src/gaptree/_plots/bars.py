@@ -22,7 +22,7 @@ def bar_plot(
     ax, ends = rows(ax, labels), np.maximum(values, 0)
     ax.barh(range(len(labels)), values, 0.66, color=BLUE)
     if intervals is not None:
-        ax.hlines(range(len(labels)), *intervals.T, colors=INK, linewidth=1)
+        ax.hlines(range(len(labels)), intervals[:, 0], intervals[:, 1], colors=INK, linewidth=1)
         ends = np.fmax(ends, intervals[:, 1])
     write_values(ax, ends, [format(value, spec) for value in values])
     ax.xaxis.set_major_locator(MaxNLocator(6))

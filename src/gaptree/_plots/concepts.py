@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from gaptree._plots.labels import place
-from gaptree._plots.style import BLUE, GREY, RED, TEXT, canvas, key, rows, short
+from gaptree._plots.style import BLUE, GREY, RED, TEXT, canvas, coloured, key, rows, short
 from gaptree._typing import Floats
 
 _MOST_ROWS = 60
@@ -49,13 +49,8 @@ def percentile_plot(
     if n_best:
         hurdle = scores[n_best - 1]
         ax.axhline(hurdle, color=BLUE, linewidth=1, linestyle="--")
-        style = TEXT | {
-            "color": BLUE,
-            "va": "top",
-            "xycoords": ("axes fraction", "data"),
-            "textcoords": "offset points",
-        }
-        taken.append(ax.annotate(f"hurdle {hurdle:.3g}", (0.01, hurdle), (0, -3), **style))
+        where = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points", "va": "top"}
+        taken.append(ax.annotate(f"hurdle {hurdle:.3g}", (0.01, hurdle), (0, -3), **coloured(BLUE, TEXT | where)))
     named = [(k, short(labels[k], 28)) for k in range(min(max(n_best, 3), 8, n))]
     place(
         ax,
@@ -83,7 +78,7 @@ def interval_plot(
     ax = rows(ax, [labels[k] for k in shown])
     colours = [BLUE if flag else GREY for flag in is_marked[shown]]
     if intervals is not None:
-        ax.hlines(range(len(shown)), *intervals[shown].T, colors=colours, linewidth=1.5)
+        ax.hlines(range(len(shown)), intervals[shown, 0], intervals[shown, 1], colors=colours, linewidth=1.5)
     ax.scatter(scores[shown], range(len(shown)), 24, colours, zorder=3)
     lines = [
         ax.axhline(np.searchsorted(shown, k, "right") - 0.5, color=RED, linewidth=1, linestyle="--")

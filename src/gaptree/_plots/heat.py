@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LinearSegmentedColormap
 
-from gaptree._plots.style import BLUE, INK, ORANGE, TEXT, canvas, name_ticks, short, width_of
+from gaptree._plots.style import BLUE, INK, ORANGE, TEXT, canvas, coloured, name_ticks, short, width_of
 from gaptree._typing import Floats
 
 _DIVERGING = LinearSegmentedColormap.from_list("gaptree", [ORANGE, "#FFFFFF", BLUE]).with_extremes(bad="#E4E7EB")
@@ -74,7 +74,7 @@ def share_map(
     ax.imshow(values, cmap=_RISING, vmin=0, vmax=top, aspect="auto", interpolation="nearest")
     for row, column in np.argwhere(~np.isnan(values)):
         colour = "white" if values[row, column] > 0.7 * top else INK
-        ax.text(column, row, f"{values[row, column]:.0%}", ha="center", va="center", **(TEXT | {"color": colour}))
+        ax.text(column, row, f"{values[row, column]:.0%}", ha="center", va="center", **coloured(colour))
     name_ticks(ax.yaxis, row_names)
     name_ticks(ax.xaxis, columns)
     ax.xaxis.tick_top()

@@ -33,7 +33,7 @@ def place(
             label, tuple(points[index]), (0, 0), textcoords="offset points", ha="center", va="center", **(TEXT | style)
         )
         note.set_in_layout(False)
-        size, best = note.get_window_extent().size + 4 * dots, None
+        size, best = np.array(note.get_window_extent().size) + 4 * dots, None
         for distance in (0, 8, 18, 32, 50):
             for direction in np.array(_DIRECTIONS):
                 offset = direction * (radii[index] + distance) * dots + np.sign(direction) * size / 2
@@ -41,7 +41,7 @@ def place(
                 if not (frame.contains(*box.min) and frame.contains(*box.max)) or box.count_overlaps(used):
                     continue
                 covered = np.hypot(*(np.clip(centres, box.min, box.max) - centres).T) < radii * dots - 1
-                cost = distance + 25 * min(np.count_nonzero(covered), 3)
+                cost = distance + 25 * min(int(covered.sum()), 3)
                 if best is None or cost < best[0]:
                     best = cost, distance, offset, box
         if best is None:

@@ -37,7 +37,13 @@ def map_plot(
     ax = canvas(ax, 6.2 + side, max(5.6, 0.195 * len(listed) + 0.6) + below)
     areas = 8 + volumes / volumes.max() * (150 if np.ptp(volumes) == 0 else 900 if len(labels) <= 60 else 300)
     ax.scatter(
-        *points[ranked].T, areas[ranked], [colours[k] for k in ranked], alpha=0.75, edgecolors="white", linewidths=0.6
+        points[ranked, 0],
+        points[ranked, 1],
+        areas[ranked],
+        [colours[k] for k in ranked],
+        alpha=0.75,
+        edgecolors="white",
+        linewidths=0.6,
     )
     ax.margins(0.14)
     ax.set_aspect("equal", "datalim")

@@ -27,6 +27,7 @@ INK, GREY, PALE = "#1F2933", "#6B7580", "#D5DAE0"
 
 # A label such as "2 for $5 or 3 for $7" must not be read as mathematics.
 TEXT: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": 9, "color": INK}
+NOTE: dict[str, Any] = TEXT | {"color": GREY, "fontsize": 8}
 CHARACTER = 0.075  # inches, on average, at that size
 
 _offscreen = ContextVar("offscreen", default=False)
@@ -40,6 +41,10 @@ def offscreen() -> Iterator[None]:
         yield
     finally:
         _offscreen.reset(token)
+
+
+def coloured(colour: str, style: dict[str, Any] = TEXT) -> dict[str, Any]:
+    return style | {"color": colour}
 
 
 def canvas(ax: Axes | None, width: float, height: float) -> Axes:

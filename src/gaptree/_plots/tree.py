@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from matplotlib.axes import Axes
 
-from gaptree._plots.style import BLUE, GREY, PALE, RED, SKY, TEXT, canvas, short, width_of
+from gaptree._plots.style import BLUE, NOTE, PALE, RED, SKY, TEXT, canvas, coloured, short, width_of
 
 _MOST_LEAVES = 45
 _ROW, _GAP, _BAR = 0.3, 0.35, 1.0  # inches
@@ -70,19 +71,19 @@ def tree_plot(root: Branch, ax: Axes | None = None) -> Axes:
             axes.text(x, y, branch.lines[0], va="center", bbox={"color": "white", "pad": 3}, **TEXT)
             axes.plot([x, starts[-1] - _GAP / 2], [y, y], color=PALE, linewidth=0.6, linestyle=":", zorder=0)
             axes.barh(y, _BAR * branch.share / largest, 0.5, left=starts[-1] - _GAP / 2, color=SKY)
-            axes.text(starts[-1] + _BAR - 0.1, y, branch.remark, va="center", **(TEXT | {"color": GREY, "fontsize": 8}))
+            axes.text(starts[-1] + _BAR - 0.1, y, branch.remark, va="center", **NOTE)
             return y
         ends = [draw(child, depth + 1) for child in branch.children]
         y, joint, colour = (ends[0] + ends[-1]) / 2, starts[depth + 1] - _GAP / 2, BLUE if branch.is_sure else RED
-        line = {"color": colour, "linewidth": 1.1, "linestyle": "-" if branch.is_sure else "--"}
-        axes.plot([joint, joint], [ends[0], ends[-1]], **line)  # type: ignore[arg-type]
+        line: dict[str, Any] = {"color": colour, "linewidth": 1.1, "linestyle": "-" if branch.is_sure else "--"}
+        axes.plot([joint, joint], [ends[0], ends[-1]], **line)
         for end in ends:
-            axes.plot([joint, joint + _GAP / 2 - 0.06], [end, end], **line)  # type: ignore[arg-type]
-        axes.plot([x, joint], [y, y], zorder=0, **line)  # type: ignore[arg-type]
+            axes.plot([joint, joint + _GAP / 2 - 0.06], [end, end], **line)
+        axes.plot([x, joint], [y, y], zorder=0, **line)
         title, split, remark = branch.lines
         axes.text(x, y - 0.08, title, va="bottom", fontweight="bold", **TEXT)
-        axes.text(x, y + 0.1, split, va="top", **(TEXT | {"color": colour, "fontsize": 8}))
-        axes.text(x, y + 0.55, remark, va="top", **(TEXT | {"color": GREY, "fontsize": 8}))
+        axes.text(x, y + 0.1, split, va="top", **coloured(colour, NOTE))
+        axes.text(x, y + 0.55, remark, va="top", **NOTE)
         axes.plot([x - 0.06, x], [y, y], color=colour, linewidth=1.1)
         return y
 

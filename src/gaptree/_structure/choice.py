@@ -114,14 +114,12 @@ class Contest:
 
     def by_entropy(self, fold_weights: Floats | None = None) -> tuple[int, Floats, Floats]:
         """The paper's choice, and each candidate's raw and adjusted entropy."""
-        flows, whole = self.flows, self.study.flows
+        flows, partitions = self.flows, self.flows.partitions
         # One partition is scored by itself. Several are weighted by their shares, which takes the whole matrix.
-        if flows.partitions[-1] > 0:
-            partitions = np.zeros(len(self.study.matrix.labels), np.int32)
-            partitions[flows.products] = flows.partitions
-            flows, partitions = whole, partitions[whole.products]
-        else:
-            partitions = flows.partitions
+        if partitions[-1] > 0:
+            by_product = np.zeros(len(self.study.matrix.labels), np.int32)
+            by_product[flows.products] = partitions
+            flows, partitions = self.study.flows, by_product[self.study.flows.products]
         weights = flows.weights if fold_weights is None else self.study.entries.reweighted(fold_weights)[flows.cells]
         states = flows.states[self.candidates]
         order, raw, adjusted = entropy_order(flows.row_starts, flows.destinations, weights, states, partitions, 1)

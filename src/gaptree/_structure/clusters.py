@@ -137,7 +137,7 @@ def clusters_of(points: Dissimilarity, attributes: Attributes | None, method: st
 
     check_choice("method", method, ("average", "single", "complete", "weighted", "ward"))
     n = len(points.labels)
-    merges: Floats = linkage(condensed(points.values), method)  # type: ignore[call-overload]
+    merges: Floats = linkage(condensed(points.values), method)  # type: ignore[arg-type]
     if n_clusters is None:
         heights = merges[-_MOST_CLUSTERS:, 2]
         # Profiles are centred, which pushes the last two clusters apart, so their jumps are taken as ratios.

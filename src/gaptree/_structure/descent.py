@@ -38,10 +38,12 @@ class Descent:
         slots = (nodes + (nodes.max() + 1) * np.arange(n_depths)[:, None]).ravel()
 
         def node_sums(values: Floats) -> Floats:
-            return np.bincount(slots, np.broadcast_to(values, paths.shape).ravel())[slots].reshape(paths.shape)
+            return np.asarray(
+                np.bincount(slots, np.broadcast_to(values, paths.shape).ravel())[slots].reshape(paths.shape)
+            )
 
         def per_pull(values: Floats, pull: Floats) -> Floats:
-            return np.divide(values, node_sums(pull) - pull, out=np.zeros(paths.shape), where=is_open)
+            return np.asarray(np.divide(values, node_sums(pull) - pull, out=np.zeros(paths.shape), where=is_open))
 
         is_open = (paths >= 0) & (node_sums(np.ones(n)) > 1)  # a node with nothing else in it cannot be entered
         can_descend = np.vstack([is_open[1:], np.zeros(n, bool)])

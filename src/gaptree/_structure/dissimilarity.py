@@ -58,7 +58,7 @@ class Dissimilarity(Result):
             cophenet(linkage(condensed(_MEASURES[self.measure](half, keep)), "average"))
             for half in self._matrix.split()
         ]
-        return float(np.corrcoef(heights)[0, 1]) if min(map(np.std, heights)) > 1e-12 else None
+        return float(np.corrcoef(heights[0], heights[1])[0, 1]) if min(map(np.std, heights)) > 1e-12 else None
 
     def to_columns(self) -> dict[str, Any]:
         first, second = np.triu_indices(len(self.labels), 1)
@@ -85,7 +85,8 @@ class Dissimilarity(Result):
     def _summary(self) -> str:
         if self._matrix is None:
             return f"Dissimilarities as given, between {len(self.labels):,} items."
-        said = f"{self.measure.capitalize()} dissimilarity between {counted(len(self.labels), self._noun)} with {self.coverage:.0%} of purchases."
+        points = f"{counted(len(self.labels), self._noun)} with {self.coverage:.0%} of purchases"
+        said = f"{self.measure.capitalize()} dissimilarity between {points}."
         if self.reliability is None:
             return said
         caution = ", so the detail is mostly noise" if self.reliability < 0.3 else ""
@@ -226,5 +227,5 @@ def grouped(
     groups, labels = bought.groups(by)
     points = replace(of_largest(matrix._regrouped(groups, labels), measure, None, most), _noun="group")
     examples, by = np.unique(groups, return_index=True)[1], sorted(by)
-    names, states = (tuple(values[k] for k in by) for values in (bought.names, bought.states))
+    names, states = tuple(bought.names[k] for k in by), tuple(bought.states[k] for k in by)
     return points, Attributes(tuple(labels), names, bought.codes[by][:, examples], states).of(points.labels)

@@ -190,6 +190,6 @@ def _degeneracies(dissimilarities: Floats, solution: Solution, stress: float, n:
     if np.ptp(np.quantile(dissimilarities, [0.05, 0.95])) < 0.03 * dissimilarities.mean():
         yield "Nearly all the dissimilarities are the same, so the layout is arbitrary."
     elif level != "ratio" and stress < 0.05 and (fused.mean() > 0.08 or 2 * fused.sum() > n):
-        yield "Distinct products collapsed into clumps, which fits their order but hides their distances; try level='ratio'."
+        yield "Distinct products collapsed into clumps, which fits their order but hides distance; try level='ratio'."
     elif level == "ordinal" and stress < 0.01 and n <= 3 * solution.coordinates.shape[1]:
         yield "So few points fit almost any order, so the low stress says little; try level='ratio'."

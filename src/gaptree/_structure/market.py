@@ -194,7 +194,7 @@ def market_structure(
     'All three methods put brand first.'
     """
     given = locals()
-    chosen = {
+    chosen: dict[str, Any] = {
         name: default if given[name] is None else given[name]
         for name, default in (_PAPER if paper else _DEFAULTS).items()
     }

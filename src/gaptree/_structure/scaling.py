@@ -27,7 +27,7 @@ class Transform:
             return self._monotone(distances)
         if self.level == "ratio":
             target = self.values**power
-            return target * float(target @ distances / (target @ target))
+            return np.asarray(target * float(target @ distances / (target @ target)))
         return self._linear(distances, power)
 
     def _linear(self, distances: Floats, power: int) -> Floats:
@@ -99,7 +99,7 @@ def scale(dissimilarities: Floats, dims: int, level: str, loss: str, ties: str) 
         if power == 1:
             pull /= np.maximum(distances, 1e-100, out=distances)
         sums = squareform(pull, checks=False) @ np.column_stack([points, np.ones(n)])
-        return stress, (sums[:, -1:] * points - sums[:, :-1]).ravel() * (2 * power / total)
+        return float(stress), (sums[:, -1:] * points - sums[:, :-1]).ravel() * (2 * power / total)
 
     # Small maps are cheap, so they are fitted to the last digit.
     options = {"maxiter": 2000, "ftol": 1e-14 if n <= 100 else 1e-7, "gtol": 1e-12}

@@ -17,6 +17,7 @@ from gaptree._tables.square import Entries, read_square
 def given_entries(counts: Any, labels: Iterable[object] | None) -> tuple[Entries, list[str]]:
     """The cells of whatever the user passed as a square matrix, and notes on reading it."""
     named = None if labels is None else as_labels(labels)
+    counts = counts.collect() if type(counts).__name__ == "LazyFrame" else counts
     unlabelled_frame = type(getattr(counts, "columns", None)).__name__ == "RangeIndex"
     if (is_file(counts) or isinstance(counts, Mapping) or hasattr(counts, "columns")) and not unlabelled_frame:
         (known, origins, destinations, values), notes = read_square(counts)

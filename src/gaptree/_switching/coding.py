@@ -167,7 +167,7 @@ def _deal(values: Mapping[str, Any], rows: Ints | slice, codes: Ints, has_detail
     lines = np.empty(len(kept["time"]), records.LINE)
     details = np.empty(len(lines), records.DETAIL) if has_details else None
     starts = np.empty(folds.N_FOLDS + 1, np.int64)
-    extras = [kept.get(role) for role in ("basket", "context", "weight", "quantity", "revenue")]
+    extras = kept.get("basket"), kept.get("context"), kept.get("weight"), kept.get("quantity"), kept.get("revenue")
     check(folds.deal(kept["household"], kept["time"], kept["product"], codes, *extras, lines, details, starts))
     return Hand(lines, details, starts.tolist(), present, float(kept["time"].min()), float(kept["time"].max()))
 
@@ -206,7 +206,7 @@ class DealtLog:
         column = self.reading.columns["household"]
         for batch in self.table.batches([column]):
             for row in np.flatnonzero(batch.keys(column) == key)[:1]:
-                return batch.labels(column)[row]
+                return batch.labels(column)[int(row)]
         return str(key)
 
 

@@ -65,7 +65,7 @@ def regroup(cells: Records, codes: Ints, n_products: int) -> Counts:
 
 def sum_cells(lists: Sequence[Stored], n_products: int, workers: int = 1) -> Counts:
     """Add lists of cells in their order. Taking them in runs bounds memory and changes no bit."""
-    total = None
+    total: Counts | None = None
     for run in _runs([cells for cells in lists if len(cells)]):
         so_far = [total.cells()] if total else []
         total = _sum_run(Parts([*so_far, *(cells[:] for cells in run)]), n_products, workers)

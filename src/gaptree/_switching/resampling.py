@@ -76,7 +76,7 @@ def matrix_fold_weights(matrix: SwitchingMatrix, n_bootstrap: int, seed: int) ->
 def bootstrap_sums(by_fold: Floats, n_bootstrap: int, seed: int) -> Floats:
     """Replicates of the sum over the first axis, which is the folds."""
     flat = by_fold.reshape(N_FOLDS, -1)
-    filled = flat.any(axis=1)
+    filled = np.count_nonzero(flat, axis=1) > 0
     replicates = fold_weights(filled, n_bootstrap, seed) @ flat if filled.sum() > 1 else flat[:0]
     return replicates.reshape(len(replicates), *by_fold.shape[1:])
 

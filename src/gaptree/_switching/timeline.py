@@ -50,7 +50,7 @@ class Timeline:
         total = Timeline.empty(*span, self.is_dated, len(self.activity))
         for part in (self, other):
             periods = np.maximum(part.starts // total.period_length - total.first_period, 0).astype(int)
-            np.add.at(total.activity, (slice(None), periods), part.activity)
+            np.add.at(total.activity.swapaxes(0, 1), periods, part.activity.swapaxes(0, 1))
         return total
 
     def recency(self, window: float) -> Floats:

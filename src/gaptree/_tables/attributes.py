@@ -191,7 +191,7 @@ def _as_amounts(name: str, column: Coded, rows: Ints, decimal: str | None) -> tu
     if not counts.any() or (all(text.isdigit() for text in texts if text) and not _AMOUNT.search(name)):
         return None  # whole numbers are codes, unless the column's name says otherwise
     if all(is_number(text) for text in texts if text):
-        if np.count_nonzero(counts) <= _FEW_STATES or not (_AMOUNT.search(name) or re.search("[.,]", "".join(texts))):
+        if not (_AMOUNT.search(name) or re.search("[.,]", "".join(texts))):
             return None
         try:
             numbers, unit, notes = np.array([parse_number(text, decimal) for text in texts]), "", []

@@ -9,7 +9,7 @@ import numpy as np
 from gaptree._errors import InputError, listing
 from gaptree._typing import Ints
 
-_SPACE = " \t\n\v\f\r\xa0"  # what text.pyx trims
+_SPACE = " \0\t\n\v\f\r\xa0"  # what text.pyx trims
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _TOTAL = re.compile(r"(grand|sub|row|col|column|overall)?(total|totals|sum)(sample|row|column|all|allconcepts)?")
 

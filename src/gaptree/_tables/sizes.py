@@ -123,7 +123,9 @@ def fit_bands(numbers: Floats, n_bands: int, edges: Sequence[float] | None, unit
     cuts = _even_cuts(known, n_bands) if edges is None else np.asarray(edges, dtype=float)
     titles = []
     for members in np.split(known, np.searchsorted(known, cuts)):
-        ends = dict.fromkeys(f"{round(end, 2 if abs(end) >= 1 else 6):.8g}" for end in (*members[:1], *members[-1:]))
+        ends = dict.fromkeys(
+            f"{round(end, 2 if unit and abs(end) >= 1 else 6):.8g}" for end in (*members[:1], *members[-1:])
+        )
         titles.append(f"{(' to ' if (members < 0).any() else '-').join(ends)} {unit}".strip())
     return cuts, titles
 

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-from gaptree._errors import InputError, check_choice, listing, optional
+from gaptree._errors import InputError, check_choice, optional
 from gaptree._kernels.pool import thread_count
 from gaptree._tables.frames import DictTable, FrameTable
-from gaptree._tables.grid import SAMPLE_ROWS, GridTable, extent, hint_count
-from gaptree._tables.labels import cell_text, label
+from gaptree._tables.labels import label
 from gaptree._tables.table import Table
 from gaptree._typing import TableLike
 
@@ -59,45 +58,14 @@ def _open_file(path: Path, file: File, hints: Sequence[str], threads: int) -> Ta
 
         return ParquetTable(path, threads)
     if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        return _read_excel(path, file, hints)
+        from gaptree._tables.excel import read_excel
+
+        return read_excel(path, file.sheet, hints, file.decimal)
     if suffix in (".sav", ".zsav"):
         return _read_spss(path)
     from gaptree._tables.delimited import read_delimited
 
     return read_delimited(path, hints, file.decimal, threads)
-
-
-def _read_excel(path: Path, file: File, hints: Sequence[str]) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with CalamineWorkbook.from_path(path) as workbook:
-            names = workbook.sheet_names
-            if file.sheet is not None:
-                names = [_named_sheet(path, names, file.sheet)]
-            cells = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
-    except CalamineError as error:
-        raise InputError(f"{path} cannot be read as a workbook: {error}.") from error
-
-    def fit(name: str) -> tuple[int, bool]:
-        rows = [[cell_text(cell) for cell in row] for row in cells[name][:SAMPLE_ROWS]]
-        return max((hint_count(row, hints) for row in rows), default=0), sum(extent(row) > 1 for row in rows) > 1
-
-    best = max(map(fit, names))
-    likely = [name for name in names if fit(name) == best]
-    if len(likely) > 1 and any(best):
-        raise InputError(f"{path} has tables on sheets {listing(likely, 20)}; choose one with the `sheet` option.")
-    rows = [[cell_text(cell) for cell in row] for row in cells[likely[0]]]
-    return GridTable(rows, hints, f"{path} (sheet {likely[0]!r})", file.decimal or ".")
-
-
-def _named_sheet(path: Path, names: Sequence[str], sheet: str | int) -> str:
-    if isinstance(sheet, int) and 0 <= sheet < len(names):
-        return names[sheet]
-    for name in names:
-        if name.strip().casefold() == str(sheet).strip().casefold():
-            return name
-    raise InputError(f"{path} has no sheet {sheet!r}. Its sheets are {listing(names, 20)}.")
 
 
 def _read_spss(path: Path) -> Table:

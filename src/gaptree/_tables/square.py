@@ -7,8 +7,8 @@ import numpy as np
 from gaptree._errors import InputError, listing
 from gaptree._tables.labels import check_distinct, is_total, label, natural, positions, simplified
 from gaptree._tables.sources import open_table
-from gaptree._tables.table import Batch, Table
-from gaptree._typing import Floats, Ints, TableLike
+from gaptree._tables.table import Batch, Table, cells_of
+from gaptree._typing import Bools, Floats, Ints, TableLike
 
 Entries = tuple[list[str], Ints, Ints, Floats]
 """Labels, then the row, column and value of each cell."""
@@ -31,7 +31,8 @@ def read_square(source: TableLike) -> tuple[Entries, list[str]]:
     if hasattr(index, "names") and index.names == [None] and type(index).__name__ != "RangeIndex":  # type: ignore[union-attr]
         row_labels, column_labels = [label(value) for value in source.index], list(table.columns)
     else:
-        row_labels, column_labels = batch.labels(table.columns[0]), list(table.columns[1:])
+        key = _label_column(batch)
+        row_labels, column_labels = batch.labels(key), [name for name in table.columns if name != key]
     if not column_labels:
         raise InputError(f"{table.name} has one column; a matrix needs row labels and a column for each product.")
     check_distinct(row_labels, f"The rows of {table.name}")
@@ -41,7 +42,24 @@ def read_square(source: TableLike) -> tuple[Entries, list[str]]:
     for position, name in enumerate(column_labels):
         _check_counts(batch, name, dense[:, position])
     rows, columns = np.nonzero(dense)
+    spelling = {text.casefold(): text for text in row_labels}
+    if len(spelling) == len(row_labels):  # headers are matched whatever their case
+        column_labels = [spelling.get(text.casefold(), text) for text in column_labels]
+        check_distinct(column_labels, f"The columns of {table.name}")
     return _without_totals(table, row_labels, column_labels, rows, columns, dense[rows, columns], listed=True)
+
+
+def _label_column(batch: Batch) -> str:
+    """The first column, unless another's cells are the names of the columns."""
+    names = batch.table.columns
+    first, headers = range(min(len(batch), 5)), {name.casefold() for name in names}
+    matches = {name: {label(cell).casefold() for cell in cells_of(batch.columns[name], first)} for name in names}
+    named = [name for name in names if matches[name] <= headers and len(matches[name]) == len(first)]
+    return (
+        named[0]
+        if named and not matches[names[0]] & headers
+        else next((n for n in names if simplified(n) in _FROM), names[0])
+    )
 
 
 def _check_counts(batch: Batch, name: str, values: Floats) -> None:
@@ -102,7 +120,7 @@ def _without_totals(
     return (kept_rows, rows[inside], columns[inside], values[inside]), notes
 
 
-def _is_margin(in_line: np.ndarray, other: Ints, values: Floats, across: Sequence[str]) -> bool:
+def _is_margin(in_line: Bools, other: Ints, values: Floats, across: Sequence[str]) -> bool:
     ordinary = ~np.array([is_total(text) for text in across])
     line, rest = (np.bincount(other[part], values[part], len(across))[ordinary] for part in (in_line, ~in_line))
     # Shares are rounded before they are printed, so their total is only close.

@@ -81,7 +81,7 @@ class TimeReader:
             return np.append(self._parse(batch, Text.of(labels), self._day, math.nan, codes), np.nan)[codes]
         numbers = batch.numbers(self.column)
         if self.kind == "excel":
-            return np.round((numbers - _EXCEL_1970) * DAY, 3)
+            return np.asarray(np.round((numbers - _EXCEL_1970) * DAY, 3))
         if np.fmax.reduce(numbers) > 2**53:
             keys = batch.keys(self.column)
             exact = (keys == MISSING_KEY) | (numbers > 2**62) | (np.fmin(numbers, 2**62).astype(np.int64) == keys)
