@@ -91,7 +91,9 @@ def real_categories(folder):
                 tops[0] == tops[1],
                 cophenetic_agreement(parts),
                 cophenetic_agreement(halves(scrambled)),
-                np.mean([splits(matrix, shuffled(products.to_dict(), rng), seed) for seed in range(10)]),
+                np.mean(
+                    [splits(matrix, shuffled(products.to_dict(), rng), seed) for seed in rng.integers(10**6, size=40)]
+                ),
             ]
         )
         print(f"  {name:<32}{tops[0]:<18}{tops[1]:<18}", np.round(rows[-1], 2), flush=True)

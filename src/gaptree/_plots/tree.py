@@ -42,7 +42,7 @@ class Branch:
 
     @property
     def lines(self) -> list[str]:
-        title = f"{short(self.state, 32)} ({self.share:.0%})"
+        title = f"{short(self.state, 32)} ({'<1%' if self.share < 0.005 else format(self.share, '.0%')})"
         return [title, short(self.split, 30), self.remark] if self.children else [title]
 
 
@@ -54,7 +54,7 @@ def tree_plot(root: Branch, ax: Axes | None = None) -> Axes:
     root = root.pruned(smallest) if root.n_leaves > _MOST_LEAVES else root
     nodes = list(root.walk())
     widths = [
-        1.1 * max(width_of(branch.lines, 60) for own, branch in nodes if own == depth) + 0.15
+        max(width_of(branch.lines) for own, branch in nodes if own == depth) + 0.2
         for depth in range(max(depth for depth, _ in nodes) + 1)
     ]
     starts = [sum(widths[:depth]) + _GAP * depth for depth in range(len(widths) + 1)]
