@@ -15,6 +15,7 @@ from gaptree._tables.attributes import read_products
             for text in ("1 LB", "16 OZ", "16OZ", "2/8 OZ", "2 - 8 OZ", "2 PK 8 OZ", "8 oz x 2", "16 ounces")
         ],
         ("1 LB 4 OZ", "oz", 20),
+        ("12 OZ/12 PK", "oz", 144),
         ("1/2 GAL", "floz", 64),
         ("1 1/2 OZ", "oz", 1.5),
         (".5 LT", "ml", 500),

@@ -30,6 +30,11 @@ def test_the_papers_three_clusters(example, measure):
     assert result.attribute_order == ("brand", "color", "size") and "brand a" in result.names
 
 
+def test_two_twins_do_not_decide_the_cut():
+    line = np.array([0, 0.01, 5, 9, 14, 21, 27, 34])[:, None]
+    assert len(gt.cluster(squareform(pdist(line)), method="single").clusters) <= 4
+
+
 def test_the_papers_map(example):
     result = gt.market_structure(*example, paper=True).map
     points = result.coordinates * np.sqrt(10 / (result.coordinates**2).sum())

@@ -106,6 +106,10 @@ def test_means_work_with_standard_errors():
     assert result.leaders == result.best_cluster == ("A",)
 
 
+def test_numpy_scalars_are_accepted_as_options():
+    assert quick(FIELD, seed=np.int64(3), among=np.int64(9)).to_dict() == quick(FIELD, seed=3, among=9).to_dict()
+
+
 def test_every_form_of_scores_agrees():
     scores, bases = TOP | FIELD, {name: 100 + 7 * k for k, name in enumerate(TOP | FIELD)}
     table = {"concept": list(scores), "score": list(scores.values()), "base": list(bases.values())}

@@ -147,6 +147,11 @@ def test_intervals_and_windows_with_dates(longest):
     assert cells(gt.count_switches(log, start="2024-01-02", end="2024-03-05")) == {("b", "c"): 1}
 
 
+def test_elapsed_times_are_days():
+    log = pd.DataFrame({"household": 1, "time": pd.to_timedelta([1, 2, 9], "D"), "product": list("abc")})
+    assert cells(gt.count_switches(log, max_interval=3)) == {("a", "b"): 1}
+
+
 def test_a_default_card_is_left_out_but_heavy_buyers_are_not(market):
     rng = np.random.default_rng(0)
     log = pd.DataFrame(market.purchases).assign(time=lambda frame: frame.time.astype("int64"))
@@ -178,6 +183,7 @@ def test_a_log_sorted_by_product_is_refused(market):
         ({"w": [1, None]}, {"weight": "w"}, "row 2, column 'w'"),
         ({"time": np.array([1, np.inf])}, {}, "not a finite number"),
         ({"time": [2**60, 2**60 + 1]}, {}, "ordered exactly"),
+        ({"time": ["10:00", "10:05"]}, {}, "time of day with no date"),
         ({"time": [1]}, {}, "differ in length"),
         ({"household": [None, None]}, {}, "2 lines without a household"),
         ({}, {"max_interval": "3 weeks"}, "a number, as the times are"),

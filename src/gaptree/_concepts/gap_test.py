@@ -69,7 +69,7 @@ def gap_test(
         _limits.check_limit(n, _limits.CONCEPTS_WITH_BASES, "concepts with bases or errors", "Leave those out.")
     ranked, examined = ranked._best_first(), _examined(among, n)
     exact = null == "uniform" and method != "simulate"
-    run = Simulation(_resamples(n_resamples, n, alpha, exact), seed, thread_count(workers))
+    run = Simulation(_resamples(n_resamples, n, alpha, exact), int(seed), thread_count(workers))
 
     gaps = ranked.scores[:-1] - ranked.scores[1:]
     shares = np.minimum(gaps / (np.ptp(ranked.scores) or 1), 1)

@@ -92,7 +92,7 @@ class SourceOfVolume(Result):
 
         n = len(self.sources) - len(_OTHER_SOURCES)
         steps = [
-            (f"{'from' if net > 0 else 'to'} {name}", net)
+            (f"{'won from' if net > 0 else 'lost to'} {name}", net)
             for name, net in zip(self.sources[: min(n, 8)], self.net, strict=False)
         ]
         steps += [(f"{n - 8:,} other competitors", self.net[8:n].sum())] * (n > 8)

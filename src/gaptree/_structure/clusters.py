@@ -16,7 +16,7 @@ from gaptree._typing import Floats, Ints, TableLike
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_CLUSTERS = 15  # among many products, the largest jump is often just the merging of two twins
+_MOST_CLUSTERS = 15  # and half the products: lower down, the largest jump is often just the merging of two twins
 _TYPICAL = 0.7  # a state names a cluster if it has this share of its purchases
 
 
@@ -85,11 +85,13 @@ class Clusters(Result):
     def _views(self) -> Iterator[Block]:
         yield Picture("Dendrogram", self.plot, f"{self.method.capitalize()} linkage. The dashed line is the cut.")
         volumes = self._points._volumes
+        size_of = dict(zip(self.labels, volumes, strict=True))
+        by_size = [sorted(members, key=lambda name: -size_of[name]) for members in self.clusters]
         summary = {
             "cluster": list(range(1, len(self.names) + 1)),
             "name": self.names,
             "share": np.bincount(self._membership, volumes) / volumes.sum() * self._points.coverage,
-            "members": [blocks.names(members, 4) for members in self.clusters],
+            "members": [blocks.names(members, 4 if max(map(len, members)) < 20 else 1) for members in by_size],
         }
         yield Sheet("Clusters", summary, {"cluster": "d", "share": ".0%"})
         formats = {**dict.fromkeys(self.schedule, "d"), "coefficient": ".3f"}
@@ -124,7 +126,8 @@ def cluster(
         d: The result of `dissimilarity`, or a square array or table.
         products: The product table, to name the clusters and order the attributes.
         method: "average", "single", "complete", "weighted" or "ward".
-        n_clusters: Where to cut; by default at the largest jump between merges, into at most 15.
+        n_clusters: Where to cut; by default at the largest jump between merges, into at most 15 and at most
+            half as many as there are products.
         product: The product table's column of codes.
         attributes: Its columns to use.
         by: Cluster the groups that these attributes define, rather than single products.
@@ -139,7 +142,7 @@ def clusters_of(points: Dissimilarity, attributes: Attributes | None, method: st
     n = len(points.labels)
     merges: Floats = linkage(condensed(points.values), method)  # type: ignore[arg-type]
     if n_clusters is None:
-        heights = merges[-_MOST_CLUSTERS:, 2]
+        heights = merges[-min(_MOST_CLUSTERS, (n + 1) // 2) :, 2]
         # Profiles are centred, which pushes the last two clusters apart, so their jumps are taken as ratios.
         jumps = np.diff(np.log(np.maximum(heights, 0.2)) if points.measure == "profile" else heights)[::-1]
         n_clusters = 2 + int(jumps.argmax()) if n > 2 else 2

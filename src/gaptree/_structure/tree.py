@@ -123,9 +123,9 @@ class Tree(Result):
         if following:
             parts = [f"{attribute} within {names(states, 3)}" for attribute, states in list(following.items())[:3]]
             said.append(f"Next comes {'; '.join(parts)}.")
-        vague = [" > ".join(path) for path, node in self.leaves.items() if node.unexplained and path]
-        if vague:
-            said.append(f"No attribute in the table explains the switching inside {names(vague, 3)}.")
+        if vague := [node.share for node in self.leaves.values() if node.unexplained]:
+            where = f"{counted(len(vague), 'large partition')} with {sum(vague):.0%} of purchases"
+            said.append(f"No attribute in the table explains the switching inside {where}.")
         return " ".join(said)
 
     def log_loss(self, other: SwitchingMatrix) -> float:

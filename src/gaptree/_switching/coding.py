@@ -145,6 +145,10 @@ def _faults(
     reading: Reading, values: Mapping[str, Any], local: Ints, labels: Sequence[str], segment: Ints | None
 ) -> Iterator[tuple[str, Bools]]:
     """A line counts under the first reason that applies."""
+    if math.isfinite(reading.start) or math.isfinite(reading.end):
+        yield "outside_window", (values["time"] < reading.start) | (values["time"] > reading.end)
+    if reading.only is not None:
+        yield "other_products", np.array([*(text not in reading.only for text in labels), False])[local]
     yield "no_household", values["household"] == folds.MISSING_KEY
     yield "no_product", local < 0
     yield "no_time", np.isnan(values["time"])
@@ -153,10 +157,6 @@ def _faults(
         yield "quantity_not_positive", values["quantity"] <= 0
     if "weight" in values:
         yield "zero_weight", values["weight"] == 0
-    if math.isfinite(reading.start) or math.isfinite(reading.end):
-        yield "outside_window", (values["time"] < reading.start) | (values["time"] > reading.end)
-    if reading.only is not None:
-        yield "other_products", np.array([*(text not in reading.only for text in labels), False])[local]
     if segment is not None:
         yield "no_segment", segment < 0
 

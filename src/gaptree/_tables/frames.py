@@ -21,6 +21,8 @@ def as_column(values: Any) -> Column:
             return np.ascontiguousarray(values, np.int64)
         if kind == "f":
             return np.ascontiguousarray(values, np.float64)
+        if kind == "m":
+            return np.asarray(values / np.timedelta64(1, "D"))
         if kind == "M":
             return np.ascontiguousarray(values)
     # Through text, so that None beside a long integer id does not round it to a float.
@@ -100,6 +102,8 @@ def _series_column(series: Any) -> Column:
         return as_column(np.asarray(series.to_numpy(), np.float64))
     if dtype == nw.Date and not series.implementation.is_pandas_like():
         return as_column(series.cast(nw.Datetime("ms")).to_numpy())
+    if dtype == nw.Duration:
+        return as_column(series.to_numpy())
     if dtype == nw.Datetime:
         naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if dtype.time_zone else series
         return as_column(naive.to_numpy())

@@ -35,7 +35,7 @@ _NUMBER = r"\d*[.,]?\d+"
 _SIZE = re.compile(
     rf"(?:(?P<whole>\d+) (?=\d/\d))?(?:(?P<count>\d+) ?(?:pk|pack|ct)? ?(?P<sign>[-/x*\u00d7]|(?<=[kt] )) ?)?"
     rf"(?P<amount>{_NUMBER}) ?(?P<unit>fl\.? ?oz|[a-z]+|#)\.?(?: ?(?P<ounces>{_NUMBER}) ?oz|"
-    rf" ?[x*\u00d7] ?(?P<times>\d+)| (?P<packs>\d+) ?(?:pk|pack))?(?: [a-z .]+)?"
+    rf" ?[x*\u00d7] ?(?P<times>\d+)|[ /](?P<packs>\d+) ?(?:pk|pack))?(?: [a-z .]+)?"
 )
 
 

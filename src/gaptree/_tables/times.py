@@ -75,7 +75,11 @@ class TimeReader:
             seconds = np.empty(len(column))
             days, clocks = column.split_clock(seconds)
             seconds += self._parse(batch, days, self._day, math.nan)
-            return seconds if clocks is None else seconds + self._parse(batch, clocks, parse_clock, 0.0)
+            if clocks is not None:
+                undated = np.isnan(seconds) & (keys_of(clocks) != MISSING_KEY)
+                batch.require(self.column, ~undated, "is a time of day with no date; use the column that has the dates")
+                seconds += self._parse(batch, clocks, parse_clock, 0.0)
+            return seconds
         if self.kind == "yyyymmdd":
             codes, labels = batch.codes(self.column)
             return np.append(self._parse(batch, Text.of(labels), self._day, math.nan, codes), np.nan)[codes]
