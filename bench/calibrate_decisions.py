@@ -46,33 +46,35 @@ def held_out_households(folder):
 
 
 def real_exits(folder):
-    """Products with 40 or more lines whose sales stop between week 16 and 12 weeks before the end."""
-    sums, exits = np.zeros((2, 2)), 0
-    for _, purchases, products in categories(folder):
-        first, last = purchases["timestamp"].min(), purchases["timestamp"].max()
-        ends = purchases.group_by("product").agg(pl.len(), end=pl.col("timestamp").max())
-        stopped = ends.filter(
-            pl.col("len") >= 40, pl.col("end").is_between(first + timedelta(weeks=16), last - timedelta(weeks=12))
-        )
-        for product, _, end in stopped.iter_rows():
-            before, after = purchases.filter(pl.col("timestamp") <= end), purchases.filter(pl.col("timestamp") > end)
-            train = gt.count_switches(before, **COLUMNS)
-            final = before.filter(pl.col("timestamp") == pl.col("timestamp").max().over("household"), product=product)
-            following = after.join(final, on="household", how="semi").filter(
-                pl.col("timestamp") == pl.col("timestamp").min().over("household")
-            )
-            went = (
-                following.with_columns(weight=1 / pl.len().over("household")).group_by("product").agg(pl.sum("weight"))
-            )
-            if len(went):
-                tree, went = (
-                    gt.partition(train, products, n_bootstrap=0),
-                    {str(name): weight for name, weight in went.iter_rows()},
-                )
-                sums += [gain_over_share(tree, train, str(product), went, recent) for recent in (None, "auto")]
-                exits += 1
-    plain, recent = sums[:, 0] / sums[:, 1]
-    print(f"{exits} real exits: {plain:.3f} nats per switch better than share, {recent:.3f} with recency")
+    """Products with 20 or more lines whose sales stop between week 12 and 8 weeks before the end.
+
+    The truth is the next purchase of each household whose last one before the exit was that product.
+    """
+    exits = []
+    for name, purchases, products in categories(folder):
+        window = purchases["timestamp"].min() + timedelta(weeks=12), purchases["timestamp"].max() - timedelta(weeks=8)
+        ends, when = purchases.group_by("product").agg(pl.len(), end=pl.col("timestamp").max()), pl.col("timestamp")
+        for product, lines, end in ends.filter(pl.col("len") >= 20, pl.col("end").is_between(*window)).iter_rows():
+            before, after = purchases.filter(when <= end), purchases.filter(when > end)
+            buyers = before.filter(when == when.max().over("household"), product=product)
+            following = after.join(buyers, on="household", how="semi").filter(when == when.min().over("household"))
+            weighted = following.with_columns(weight=1 / pl.len().over("household"))
+            went = {str(to): weight for to, weight in weighted.group_by("product").agg(pl.sum("weight")).iter_rows()}
+            if went:
+                train = gt.count_switches(before, **COLUMNS)
+                tree = gt.partition(train, products, n_bootstrap=0)
+                plain, recent = (gain_over_share(tree, train, str(product), went, recent) for recent in (None, "auto"))
+                exits.append([plain[0], recent[0], plain[1], lines, name == "CANDY - PACKAGED"])
+    exits = np.array(exits)
+    subsets = {
+        "all": exits,
+        "40 or more lines": exits[exits[:, 3] >= 40],
+        "packaged candy": exits[exits[:, 4] > 0],
+        "the rest": exits[exits[:, 4] == 0],
+    }
+    for title, rows in subsets.items():
+        plain, recent = rows[:, :2].sum(axis=0) / rows[:, 2].sum()
+        print(f"real exits, {title} ({len(rows)}): {plain:.3f} nats better than share, {recent:.3f} with recency")
 
 
 def coverage(seeds):
@@ -114,7 +116,9 @@ def levels(seeds):
             gt.segment_trees(market.purchases, market.products, periods=["2025-07-01"], **quick).pvalue,
             hendry.pvalue,
             hendry.fit_pvalue,
-            gt.switching_entropy(market.purchases, market.products, "form", n_bootstrap=0, n_permutations=199).pvalue,
+            gt.switching_entropy(
+                market.purchases, market.products, "form", n_bootstrap=0, n_permutations=199, seed=seed
+            ).pvalue,
         ]
         rejected.append(np.array(pvalues) <= 0.05)
     print(

@@ -54,7 +54,7 @@ ctypedef struct Work:
     int32_t* shuffled  # lanes x products
     int32_t* states  # one replicate's states
     int32_t* partitions
-    int32_t* listed  # cells of one row
+    int64_t* listed  # offsets of some of one row's cells
     void* block
 
 
@@ -74,7 +74,7 @@ cdef int allocate(Work* work, const Market* market, int64_t n_attributes, int64_
         longest = max(longest, market.row_starts[i + 1] - market.row_starts[i])
     n_cell_weights = max(n_cell_weights, longest * LANES)
     work.rows = <double*>aligned_zeros(
-        ((7 + n_attributes) * size + n_mass + n_cell_weights) * 8 + (size + 2 * n + longest + 1) * 4,
+        ((7 + n_attributes) * size + n_mass + n_cell_weights + longest + 1) * 8 + (size + 2 * n) * 4,
         &work.block,
     )
     if work.block == NULL:
@@ -84,9 +84,9 @@ cdef int allocate(Work* work, const Market* market, int64_t n_attributes, int64_
     work.kept = work.rows + 7 * size
     work.mass = work.kept + n_attributes * size
     work.cells = work.mass + n_mass
-    work.shuffled = <int32_t*>(work.cells + n_cell_weights)
+    work.listed = <int64_t*>(work.cells + n_cell_weights)
+    work.shuffled = <int32_t*>(work.listed + longest + 1)
     work.states, work.partitions = work.shuffled + size, work.shuffled + size + n
-    work.listed = work.partitions + n
     for partition in range(market.n_partitions):
         for i in range(market.partition_starts[partition], market.partition_starts[partition + 1]):
             work.partitions[i] = partition
@@ -108,11 +108,26 @@ cdef inline void add(double* total, const double* lanes) noexcept nogil:
         total[lane] = copy[lane]
 
 
+cdef inline void add_listed(double* total, const double* cells, const int64_t* listed, int64_t n) noexcept nogil:
+    """Four cells at a time, so that the additions do not queue behind one running sum."""
+    cdef double four[LANES]
+    cdef int64_t k
+    cdef int lane
+    for k in range(0, n - 3, 4):
+        for lane in range(LANES):
+            four[lane] = cells[listed[k] + lane] + cells[listed[k + 1] + lane]
+            four[lane] += cells[listed[k + 2] + lane] + cells[listed[k + 3] + lane]
+        add(total, four)
+    for k in range(n - n % 4, n):
+        add(total, cells + listed[k])
+
+
 cdef void sum_margins(const Market* market, const double* fold_weights, int n_attributes, Work* work) noexcept nogil:
     """Row sums, column sums and kept switches, with the folds weighted by `fold_weights` [lanes]."""
-    cdef double total[LANES]
-    cdef double row[LANES]
+    cdef double part[LANES]
     cdef double weight
+    cdef double* cells = work.cells
+    cdef int64_t* listed = work.listed
     cdef const double* folds
     cdef const int32_t* states
     cdef const int32_t* destinations
@@ -121,27 +136,23 @@ cdef void sum_margins(const Market* market, const double* fold_weights, int n_at
     for i in range(n):
         start = market.row_starts[i]
         size, destinations = market.row_starts[i + 1] - start, market.destinations + start
-        clear(row)
+        memset(cells, 0, size * LANES * sizeof(double))
         for cell in range(size):
-            clear(total)
+            listed[cell] = cell * LANES
             for entry in range(market.cell_starts[start + cell], market.cell_stops[start + cell]):
                 weight, folds = market.entry_weights[entry], fold_weights + market.entry_folds[entry] * LANES
                 for lane in range(LANES):
-                    total[lane] += weight * folds[lane]
-            for lane in range(LANES):
-                work.cells[cell * LANES + lane] = total[lane]
-            add(work.columns + <int64_t>destinations[cell] * LANES, total)
-            add(row, total)
-        add(work.rows + i * LANES, row)
+                    part[lane] = weight * folds[lane]
+                add(cells + cell * LANES, part)
+        for cell in range(size):
+            add(work.columns + <int64_t>destinations[cell] * LANES, cells + cell * LANES)
+        add_listed(work.rows + i * LANES, cells, listed, size)
         for attribute in range(n_attributes):
             states, n_kept = market.states + attribute * n, 0
             for cell in range(size):  # listed without a branch, which would be a coin toss
-                work.listed[n_kept] = <int32_t>cell
+                listed[n_kept] = cell * LANES
                 n_kept += states[destinations[cell]] == states[i]
-            clear(total)
-            for cell in range(n_kept):
-                add(total, work.cells + <int64_t>work.listed[cell] * LANES)
-            add(work.kept + (attribute * n + i) * LANES, total)
+            add_listed(work.kept + (attribute * n + i) * LANES, cells, listed, n_kept)
 
 
 cdef bint rescale(const double* margins, const double* other, int64_t n, double* factors) noexcept nogil:

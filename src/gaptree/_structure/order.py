@@ -88,7 +88,10 @@ class AttributeOrder(Result):
         chosen = {
             "level": list(range(1, len(self.order) + 1)),
             "attribute": self.order,
-            "score": [level.scores[name] for level, name in zip(self.levels, self.order, strict=True)],
+            "score": [
+                level.scores[name] if level.established else None
+                for level, name in zip(self.levels, self.order, strict=True)
+            ],
             "loyalty": [level.loyalty.get(name) for level, name in zip(self.levels, self.order, strict=True)],
             "paper's entropy": [
                 level.adjusted_entropy[name] for level, name in zip(self.levels, self.order, strict=True)

@@ -18,7 +18,7 @@ from gaptree._switching.resampling import Entries, matrix_fold_weights
 from gaptree._tables.attributes import Attributes
 from gaptree._typing import Floats, Ints
 
-_WORK_PER_TASK = 1 << 18  # cells and products scored, summed over blocks of replicates
+_WORK_PER_TASK = 1 << 22  # cells and products scored, summed over blocks of replicates; some milliseconds
 
 
 def check_matrix(matrix: object) -> SwitchingMatrix:
@@ -117,7 +117,8 @@ class Study:
 
     def _tasks(self, flows: Flows, n_attributes: int, n_blocks: int) -> list[tuple[int, int]]:
         work = n_attributes * (len(flows.cells) + 30 * len(flows.products))
-        return spans(n_blocks, max(_WORK_PER_TASK * 8 // work, 1))
+        each = -(-n_blocks // self.workers) if work * n_blocks > _WORK_PER_TASK // 16 else n_blocks
+        return spans(n_blocks, max(min(_WORK_PER_TASK // work, each), 1))
 
     def fit(self, flows: Flows, attributes: Ints, *, repeats: bool = False, resampled: bool = False) -> Fit:
         """One row for the data as they are or, if `resampled`, one for each bootstrap replicate."""

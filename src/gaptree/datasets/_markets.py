@@ -88,7 +88,7 @@ def simulate_market(
     quantity = 1 + rng.poisson(0.2, bought.size)
     purchases = {
         "household": np.repeat(np.arange(households) + 1, trips),
-        "time": np.datetime64("2025-01-01") + days.ravel(),
+        "time": np.datetime64("2025-01-01") + days.ravel().astype("m8[D]"),
         "product": np.array(labels)[bought.ravel()],
         "quantity": quantity,
         "revenue": np.round(quantity * prices[bought.ravel()], 2),
