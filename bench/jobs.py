@@ -89,8 +89,9 @@ def uniform_gaps(size):
     return {**contenders, "gaptree, compiled": embedded}
 
 
-@job((40, 10**6), (12, 10**5), (300, 10**5), tolerance=0.04)
+@job((40, 10**6), (12, 10**5), (300, 10**5), tolerance=0.08)
 def normal_gaps(size):
+    """Each side studentises by a pilot run of its own, which moves middling p-values by a few hundredths."""
     return null_gaps(size, "normal")[1]
 
 

@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 
 import gaptree as gt
 from gaptree._switching import coding, folds
-from gaptree._tables import frames
+from gaptree._tables import frames, table
 
 NAMES = ("household", "time", "product", "basket", "context", "weight")
 LINES = st.lists(
@@ -42,8 +42,8 @@ def test_pairs_against_their_twin(lines, used, longest):
         (h, t, p, b if "basket" in used else None, c if "context" in used else 0, 1 + h / 3 if "weight" in used else 1)
         for h, t, p, b, c in lines
     ]
-    table = dict(zip(NAMES, zip(*lines, strict=True), strict=True))
-    matrix = gt.count_switches(table, **{name: name for name in used}, max_interval=longest, check_order=False)
+    log = dict(zip(NAMES, zip(*lines, strict=True), strict=True))
+    matrix = gt.count_switches(log, **{name: name for name in used}, max_interval=longest, check_order=False)
     expected = twins.count_switches(lines, np.inf if longest is None else longest)
     assert cells(matrix) == pytest.approx({cell: weights[0] for cell, weights in expected.items()})
     assert matrix._counts.capped == pytest.approx([expected[cell][1] for cell in cells(matrix)])
@@ -71,6 +71,7 @@ EVERYTHING = {name: name for name in (*NAMES[3:], "quantity", "revenue")}
 def test_row_order_workers_batches_and_disk_change_no_bit(messy, monkeypatch, tmp_path):
     reference = gt.count_switches(messy, **EVERYTHING)
     monkeypatch.setattr(frames, "BATCH_ROWS", 7001)
+    monkeypatch.setattr(table, "BATCH_ROWS", 9000)
     monkeypatch.setattr(folds, "_CELLS_AT_ONCE", 5000)
     monkeypatch.setattr(coding, "MEMORY_BUDGET", 10_000)
     shuffled = messy.sample(frac=1, random_state=1)

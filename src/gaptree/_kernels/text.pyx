@@ -162,6 +162,15 @@ cdef class Text:
         text.trim()
         return text
 
+    @staticmethod
+    def join(list parts):
+        cdef Text part, text = Text.empty(sum(map(len, parts)), parts)
+        cdef int64_t at = 0
+        for part in parts:
+            memcpy(text.spans + at, part.spans, part.size * sizeof(Span))
+            at += part.size
+        return text
+
     cdef void trim(self) noexcept nogil:
         cdef int64_t i
         for i in range(self.size):

@@ -112,10 +112,5 @@ def _series_column(series: Any) -> Column:
     native = series.to_native()
     in_arrow = not series.implementation.is_pandas_like() or getattr(native.dtype, "storage", "") == "pyarrow"
     if dtype == nw.String and in_arrow:
-        chunks = list(Stream(native.rechunk() if series.implementation.is_polars() else native))
-        if len(chunks) == 1:
-            return chunks[0].text(0)
-        import pyarrow
-
-        return next(Stream(pyarrow.chunked_array([pyarrow.chunked_array(native).combine_chunks()]))).text(0)
+        return Text.join([chunk.text(0) for chunk in Stream(native)])
     return as_column(series.to_list())

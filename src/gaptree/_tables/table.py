@@ -1,8 +1,9 @@
 """What every source of rows offers: named columns, batches of them, and errors that say where."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -69,7 +70,7 @@ class Table(ABC):
     def batches(self, columns: Sequence[str]) -> Iterator["Batch"]:
         columns = list(dict.fromkeys(columns))
         start = 0
-        for chunk in self.chunks(columns):
+        for chunk in _gathered(self.chunks(columns)):
             yield Batch(self, start, dict(zip(columns, chunk, strict=True)))
             start += len(chunk[0])
 
@@ -83,11 +84,23 @@ class Table(ABC):
         return Batch(self, 0, {name: _joined([batch.columns[name] for batch in batches]) for name in columns})
 
 
+def _gathered(chunks: Iterable[list[Column]]) -> Iterator[list[Column]]:
+    """Small chunks put together, since each batch costs a slice of every household fold."""
+    pending: list[list[Column]] = []
+    for chunk in chain(chunks, [[]]):
+        pending += [chunk] if chunk else []
+        if pending and (not chunk or sum(len(part[0]) for part in pending) >= BATCH_ROWS):
+            yield [_joined(parts) for parts in zip(*pending, strict=True)]
+            pending = []
+
+
 def _joined(parts: Sequence[Column]) -> Column:
+    if len(parts) == 1:
+        return parts[0]
     arrays = [part for part in parts if isinstance(part, np.ndarray)]
     if len(arrays) == len(parts) and len({array.dtype for array in arrays}) == 1:
         return np.concatenate(arrays)
-    return Text.of(text for part in parts for text in cells_of(part, range(len(part))))
+    return Text.join([part if isinstance(part, Text) else Text.of(cells_of(part, range(len(part)))) for part in parts])
 
 
 def cells_of(column: Column, rows: Sequence[int]) -> list[str]:
