@@ -14,17 +14,17 @@ X86 = ("x86_64" in PLATFORM or "amd64" in PLATFORM) and "arm64" not in PLATFORM
 # Without contraction into fused multiply-adds, every instruction set gives the same bits.
 FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 if not (MSVC or CHECKED):
-    FLAGS.append("-g0")
-# gcc would unroll the loops over 16 lanes before it vectorises, and then fail to. clang ignores this.
-LANE_FLAGS = [] if MSVC else ["--param=max-completely-peel-times=4"]
+    FLAGS += ["-g0", "-fno-wrapv"]  # Python's own -fwrapv hampers loops over signed indices
+# gcc would unroll or fuse the loops over lanes before it vectorises, and then fail to. clang ignores these.
+LANE_FLAGS = [] if MSVC else ["--param=max-completely-peel-times=4", "--param=unroll-jam-max-unroll=1"]
 VECTOR_FLAGS = {
     "avx2": ["/arch:AVX2"] if MSVC else ["-mavx2"],
     "avx512": ["/arch:AVX512"]
     if MSVC
     else ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"],
 }
-VECTOR_KERNELS = ["null_gaps", "loyalty"]
-SCALAR_KERNELS = ["arrow", "cells", "cpu", "entropy", "folds", "gap_law", "line_order", "pairs", "text"]
+VECTOR_KERNELS = ["null_gaps", "loyalty", "permutations"]
+SCALAR_KERNELS = ["arrow", "cells", "cpu", "entropy", "folds", "gap_law", "line_order", "margins", "pairs", "text"]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,

@@ -19,6 +19,8 @@ from scipy.spatial.distance import pdist, squareform
 
 import gaptree as gt
 from gaptree import capi
+from gaptree._structure import choice
+from gaptree._structure.model import LoyaltyModel
 
 SCRATCH = Path(os.environ.get("GAPTREE_BENCH_SCRATCH", "."))
 GROCERY = os.environ.get("GAPTREE_BENCH_GROCERY")
@@ -200,7 +202,7 @@ def papers_order(size):
     }
 
 
-@job("SOFT DRINKS", "YOGURT", "simulated", tolerance=1e-3)
+@job("SOFT DRINKS", "YOGURT", "simulated", tolerance=2e-3)
 def default_tree(size):
     """1,000 bootstraps and 999 permutations."""
     if size == "simulated":
@@ -212,16 +214,14 @@ def default_tree(size):
     else:
         return {}
 
-    def grow(workers, study=peers.Study):
-        from gaptree._structure import growth
-
-        growth.Study = study
+    def grow(workers, model=LoyaltyModel):
+        choice.LoyaltyModel = model
         root = gt.partition(matrix, products, n_bootstrap=1000, workers=workers).root
         return [
             value for node in (root, *root.children.values()) for value in (node.stability or 0, *node.gain.values())
         ]
 
-    return {**threaded(grow), "NumPy": lambda: grow(1, peers.NumpyStudy)}
+    return {**threaded(grow), "NumPy": lambda: grow(1, peers.NumpyModel)}
 
 
 @job(700, 60, 1500, tolerance=1.0)

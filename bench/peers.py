@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from gaptree._structure.study import Fit, Study
+from gaptree._structure.model import Fit
 
+TINY = 1e-20
 WINDOW_QUERY = """
     SELECT product, following, count(*) AS n FROM (
         SELECT product, lead(product) OVER (PARTITION BY household ORDER BY time) AS following FROM {source}
@@ -87,84 +88,94 @@ def xlogx(values):
     return values * np.log(np.where(values > 0, values, 1))
 
 
-class NumpyStudy(Study):
-    """The default tree with its two kernels replaced by NumPy, vectorised over all replicates.
+class NumpyModel:
+    """The loyalty model's kernels in NumPy, vectorised over all replicates, and like them in single precision.
 
     Arrays are products x replicates. The bootstrap is one matrix product of per-fold sums.
     """
 
-    def fit(self, flows, attributes, *, repeats=False, resampled=False):
-        n, states = len(flows.products), flows.nested_states[attributes]
+    def __init__(self, study, flows, attributes, *, repeats=False):
+        self.study, self.flows, self.repeats, self.states = study, flows, repeats, flows.nested_states[attributes]
+        self.n = len(flows.products)
+        self.fit = self.score(lambda ends, kept: np.bincount(ends, flows.weights * kept, self.n)[:, None], 1)
+
+    def resampled(self):
+        entries, cells = self.study.entries, np.arange(len(self.flows.cells))
+        weights = (entries.weights * self.study.matrix._scale).astype(np.float32)
+        by_fold = csr_array((weights, entries.folds.astype(np.int32), entries.starts))[self.flows.cells]
+        draws = self.study.fold_weights.T[: by_fold.shape[1]].astype(np.float32)
+
+        def sums(ends, kept):
+            chosen = csr_array((np.ones(len(cells), np.float32) * kept, (ends, cells)), (self.n, len(cells)))
+            return (chosen @ by_fold).toarray() @ draws
+
+        return self.score(sums, draws.shape[1])
+
+    def score(self, sums, count):
+        flows, n, fits = self.flows, self.n, []
         if not len(flows.cells):
-            return Fit(*np.zeros((3, len(self.fold_weights) if resampled else 1, len(attributes))))
-        if resampled:
-            entries = self.entries
-            by_fold = csr_array((entries.weights * self.matrix._scale, entries.folds, entries.starts))[flows.cells]
-        cells = np.arange(len(flows.cells))
-
-        def sums(ends, kept=1.0):
-            if not resampled:
-                return np.bincount(ends, flows.weights * kept, n)[:, None]
-            folds = (csr_array((np.ones(len(cells)) * kept, (ends, cells)), (n, len(cells))) @ by_fold).toarray()
-            return folds @ self.fold_weights.T[: folds.shape[1]]
-
-        rows, columns = sums(flows.origins), sums(flows.destinations)
-        pull = columns if repeats else quasi_independent_pull(rows, columns)
-        leaving, arriving = (np.ones((n, 1)),) * 2 if repeats else (flows.leaving, flows.arriving)
-        own = (leaving * arriving).sum(axis=1, keepdims=True) * pull * (not repeats)
-        reach, fits = leaving @ (arriving.T @ pull) - own, []
-        for state in states:
+            return Fit(*np.zeros((3, count, len(self.states))))
+        rows, columns = sums(flows.origins, True), sums(flows.destinations, True)
+        pull = columns if self.repeats else quasi_independent_pull(rows, columns)
+        timing = (np.ones((n, 1)),) * 2 if self.repeats else (flows.leaving, flows.arriving)
+        leaving, arriving = (values.astype(rows.dtype) for values in timing)
+        own = (leaving * arriving).sum(axis=1, keepdims=True) * pull * (not self.repeats)
+        reach = leaving @ (arriving.T @ pull) - own + TINY
+        self.baseline = rows, arriving * pull[:, :1], leaving / reach[:, :1]
+        for state in self.states:
             near = np.empty_like(pull)
             for members in np.split(np.argsort(state, kind="stable"), np.cumsum(np.bincount(state))[:-1]):
                 near[members] = leaving[members] @ (arriving[members].T @ pull[members])
             kept = sums(flows.origins, state[flows.origins] == state[flows.destinations])
-            into = csr_array((np.ones(n), (state, np.arange(n)))) @ columns
-            gain, loyalty = loyalty_gain(rows, kept, (near - own) / (reach + 1e-100))
+            into = csr_array((np.ones(n, rows.dtype), (state, np.arange(n)))) @ columns
+            near -= own
+            near /= reach
+            gain, loyalty = loyalty_gain(rows, kept, near)
             fits.append([gain, xlogx(into.sum(axis=0)) - xlogx(into).sum(axis=0), loyalty])
-        return Fit(*np.transpose(fits, (1, 2, 0)))
+        return Fit(*np.transpose(fits, (1, 2, 0)).astype(float))
 
-    def permuted_gains(self, flows, attributes):
-        n, count = len(flows.products), self.n_permutations
-        rows, columns = (np.bincount(ends, flows.weights, n)[:, None] for ends in (flows.origins, flows.destinations))
-        mass = flows.arriving * quasi_independent_pull(rows, columns)
-        own = (flows.leaving * mass).sum(axis=1, keepdims=True)
-        reach = flows.leaving @ mass.sum(axis=0)[:, None] - own + 1e-100
+    def permuted_gains(self):
+        flows, n, count = self.flows, self.n, self.study.n_permutations + 1
+        rows, mass, view = (values.astype(np.float32) for values in self.baseline)
+        own = (view * mass).sum(axis=1, keepdims=True)
         by_origin = csr_array((flows.weights.astype(np.float32), np.arange(len(flows.cells)), flows.row_starts))
-        shuffles = np.random.default_rng(0).permuted(np.tile(np.arange(n), (count, 1)), axis=1)
+        shuffles = np.tile(np.arange(n), (count, 1))
+        np.random.default_rng(0).permuted(shuffles[1:], axis=1, out=shuffles[1:])
         gains = []
-        for state in flows.nested_states[attributes]:
+        for state in self.states:
             size = int(state.max()) + 1
             for part in np.array_split(shuffles, 8):
                 states = np.ascontiguousarray(state.astype(np.min_scalar_type(size))[part].T)
-                kept = by_origin @ (states[flows.origins] == states[flows.destinations])
+                kept = by_origin @ (states.take(flows.origins, 0) == states.take(flows.destinations, 0))
                 slots = states + size * np.arange(len(part))
-                spread = csr_array((np.ones(slots.size), slots.ravel(), np.arange(n + 1) * len(part)))
-                near = ((spread.T @ mass)[slots] @ flows.leaving[:, :, None])[..., 0]
-                gains.append(loyalty_gain(rows, kept, (near - own) / reach)[0])
-        return np.concatenate(gains).reshape(len(attributes), count).T
+                spread = csr_array((np.ones(slots.size, np.float32), slots.ravel(), np.arange(n + 1) * len(part)))
+                near = ((spread.T @ mass).take(slots, 0) @ view[:, :, None])[..., 0]
+                gains.append(loyalty_gain(rows, kept, near - own)[0])
+        return np.concatenate(gains).reshape(len(self.states), count).astype(float)
 
 
 def quasi_independent_pull(rows, columns):
-    pull = columns
+    pull, tolerance = columns, 2e-4 if rows.dtype == np.float32 else 1e-8
     for _ in range(200):
-        push = rows / np.maximum(pull.sum(axis=0) - pull, 1e-100)
-        previous, pull = pull, columns / np.maximum(push.sum(axis=0) - push, 1e-100)
-        if np.abs(pull - previous).max() <= 1e-7 * pull.max():
+        push = rows / np.maximum(pull.sum(axis=0) - pull, TINY)
+        previous, pull = pull, columns / np.maximum(push.sum(axis=0) - push, TINY)
+        if np.abs(pull - previous).max() <= tolerance * pull.max():
             break
     return pull
 
 
 def loyalty_gain(rows, kept, expected):
-    usable = np.abs(expected - 0.5) < 0.5 - 1e-9
+    edge, tolerance = (1e-6, 3e-2) if kept.dtype == np.float32 else (1e-9, 1e-4)
+    usable = np.abs(expected - 0.5) < 0.5 - edge
     expected, kept, switches = np.where(usable, expected, 0.5), kept * usable, (rows * usable).sum(axis=0)
-    rest, w = 1 - expected, np.zeros(expected.shape[1])
+    rest, w = 1 - expected, np.zeros(expected.shape[1], kept.dtype)
     for _ in range(60):
         inverse = 1 / (expected + w * rest)
         ratio = kept * inverse
         level, slope = ratio.sum(axis=0), np.einsum("ij,ij,ij->j", ratio, inverse, rest)
-        step = np.clip(level * (level - switches) / (switches * slope + 1e-100), 0, 1 - 1e-9 - w)
+        step = np.clip(level * (level - switches) / (switches * slope + TINY), 0, 1 - edge - w)
         w += step
-        if (step < 1e-4 * (w + 1e-6)).all():
+        if (step < tolerance * (w + 1e-6)).all():
             break
     gain = np.einsum("ij,ij->j", kept, np.log1p(w * rest / expected)) + (switches - kept.sum(axis=0)) * np.log1p(-w)
     return np.maximum(gain, 0), w

@@ -1,21 +1,25 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 import twins
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import ks_2samp
 
 import gaptree as gt
 from gaptree._kernels import vector
-from gaptree._structure import study as study_module
+from gaptree._structure import model
+from gaptree._structure.model import LoyaltyModel
 from gaptree._structure.study import Settings, Study
 from gaptree._tables.attributes import read_products
 
 PLAIN = {"n_bootstrap": 0, "n_permutations": 0}
 
 
-def study_of(matrix, products, n_bootstrap=20):
+def study_of(matrix, products, n_bootstrap=20, n_permutations=999):
     described = read_products(products, "product").attributes(matrix.labels)
-    return Study(matrix, described, Settings("loyalty", 0.05, n_bootstrap, 999, 0), 1)
+    return Study(matrix, described, Settings("loyalty", 0.05, n_bootstrap, n_permutations, 0), 1)
 
 
 def test_reference_values_on_the_papers_example(example):
@@ -46,11 +50,11 @@ def test_replicates_and_periods_against_the_twin():
     market = gt.datasets.simulate_market(n_products=20, launched=["P1", "P2", "P3"])
     matrix = gt.count_switches(market.purchases)
     study = study_of(matrix, market.products)
-    fit, (leaving, arriving) = study.fit(study.flows.switches, np.arange(5), resampled=True), study.timing
+    fit, (leaving, arriving) = LoyaltyModel(study, study.flows.switches, np.arange(5)).resampled(), study.timing
     for replicate in (0, 17):
         counts = np.zeros((20, 20))
         for fold, weight in zip(matrix._folds, study.fold_weights[replicate], strict=True):
-            counts[fold.cells["origin"], fold.cells["destination"]] += weight * fold.cells["weight"]
+            counts[fold.cells["origin"], fold.cells["destination"]] += float(weight) * fold.cells["weight"]
         expected = [
             twins.loyalty(counts, states, np.zeros(20), leaving @ arriving.T)[:2] for states in study.attributes.codes
         ]
@@ -59,23 +63,52 @@ def test_replicates_and_periods_against_the_twin():
         )
 
 
-def test_permutations_against_the_twin(example):
-    from itertools import permutations
-
-    study, counts = study_of(*example), example[0].counts.toarray()
+@pytest.mark.parametrize("n_permutations", [99, 999])
+def test_permutations_against_the_twin(example, n_permutations):
+    study, counts = study_of(*example, n_permutations=n_permutations), example[0].counts.toarray()
     every = [
         [twins.loyalty(counts, states[list(order)], np.zeros(5))[0] for states in study.attributes.codes]
         for order in permutations(range(5))
     ]
-    drawn = study.permuted_gains(study.flows.switches, np.arange(3))
+    drawn = LoyaltyModel(study, study.flows.switches, np.arange(3)).permuted_gains().T
+    assert len(drawn) == min(120, n_permutations + 1) and drawn[0] == pytest.approx(every[0], abs=1e-4)
     assert np.abs(drawn[:, None] - every).max(axis=2).min(axis=1).max() < 1e-4  # one permutation serves all attributes
-    assert drawn.mean(axis=0) == pytest.approx(np.mean(every, axis=0), rel=0.25)
+    assert len(drawn) < 120 or np.sort(drawn, axis=0) == pytest.approx(np.sort(every, axis=0), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tiny_market_is_tested_exactly_whatever_the_seed(example, seed):
+    assert gt.rank_attributes(*example, seed=seed).levels[0].pvalue == pytest.approx(8 / 120)
+
+
+def test_random_permutations_with_periods_follow_the_law_of_the_twin():
+    market = gt.datasets.simulate_market(n_products=20, launched=["P1", "P2", "P3"])
+    matrix, rng = gt.count_switches(market.purchases), np.random.default_rng(0)
+    study = study_of(matrix, market.products)
+    model, together = LoyaltyModel(study, study.flows.switches, np.arange(5)), study.timing[0] @ study.timing[1].T
+    drawn, states = model.permuted_gains(), study.attributes.codes[-1]
+    slow = [
+        twins.loyalty(matrix.counts.toarray(), rng.permutation(states), np.zeros(20), together)[0] for _ in range(150)
+    ]
+    assert drawn[:, 0] == pytest.approx(model.fit.gain[0], rel=1e-4, abs=1e-3)
+    assert ks_2samp(drawn[-1, 1:].round(2), np.round(slow, 2), method="asymp").pvalue > 0.001
+
+
+@pytest.mark.parametrize("mean", [0.3, 30, 1e5])
+def test_single_precision_replicates_hold_up_from_sparse_counts_to_huge_ones(mean):
+    rng = np.random.default_rng(0)
+    sizes, states = rng.lognormal(0, 1.5, 40), {"a": np.arange(40) % 3, "b": np.minimum(np.arange(40), 30)}
+    rates = mean * np.outer(sizes, sizes) * (1 + mean**-0.5 * (states["a"][:, None] == states["a"]))
+    study = study_of(gt.SwitchingMatrix(rng.poisson(rates)), {"product": range(40), **states}, n_bootstrap=0)
+    model = LoyaltyModel(study, study.flows.switches, np.arange(2))
+    assert model.permuted_gains()[:, 0] == pytest.approx(model.fit.gain[0], rel=2e-3, abs=1e-2)
 
 
 @pytest.mark.parametrize("isa", vector.AVAILABLE)
 def test_instruction_set_workers_and_column_order_change_nothing(market, matrix, tree, isa, monkeypatch):
-    monkeypatch.setattr(study_module, "loyalty", vector.load("loyalty", isa))
-    monkeypatch.setattr(study_module, "_WORK_PER_TASK", 1000)
+    for kernel in ("loyalty", "permutations"):
+        monkeypatch.setattr(model, kernel, vector.load(kernel, isa))
+    monkeypatch.setattr(model, "_WORK_PER_TASK", 1000)
     reversed_table = {name: values[::-1] for name, values in reversed(market.products.items())}
     assert gt.partition(matrix, reversed_table, workers=3).to_dict() == tree.to_dict()
 

@@ -170,7 +170,7 @@ class Diversion:
 
     @cached_property
     def capped_entries(self) -> Entries:
-        return Entries.of(self.matrix, "capped")
+        return Entries.of(self.matrix, capped=True)
 
     @cached_property
     def _influence(self) -> Floats:
@@ -192,7 +192,7 @@ class Diversion:
         whole = self.evidence
         capped = self.capped_entries.reweighted(fold_weights)
         evidence = Evidence.of(self.matrix, capped, whole.descent.paths, whole.states, whole.descent)
-        coefficients = self.coefficients + (fold_weights - 1) @ self._influence
+        coefficients = self.coefficients + (fold_weights - 1.0) @ self._influence
 
         def flows(rows: Ints) -> Floats:
             prior = evidence.prior(rows, coefficients, self.spread, rng)

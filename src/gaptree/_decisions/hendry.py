@@ -10,7 +10,7 @@ from gaptree._errors import InputError
 from gaptree._result import Result, result
 from gaptree._structure.study import check_matrix
 from gaptree._structure.tree import Tree
-from gaptree._switching.independence import quasi_independence, timing
+from gaptree._switching.independence import quasi_independence, steady_timing, timing
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._switching.resampling import Entries, check_resampling, matrix_fold_weights, percentile_interval
 from gaptree._tables.attributes import read_products
@@ -125,7 +125,7 @@ def hendry_test(
     is_switch = origins != destinations
     if not 1 < len(labels) < n or not is_switch.any():
         raise InputError("A test needs switches, at least two partitions, and a partition with more than one product.")
-    leaving, arriving = timing(m._timeline) or (np.ones((n, 1)), np.ones((n, 1)))
+    leaving, arriving = timing(m._timeline) or steady_timing(n)
     top = np.argsort(-np.bincount(destinations, counts.weights * is_switch, n), kind="stable")[:_FIT_PRODUCTS]
     together, members = (
         leaving[top] @ arriving[top].T * (1 - np.eye(len(top))),

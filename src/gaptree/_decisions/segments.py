@@ -12,6 +12,7 @@ from gaptree._kernels.folds import N_FOLDS
 from gaptree._kernels.pool import in_order
 from gaptree._result import Result, result
 from gaptree._structure.growth import tree_of
+from gaptree._structure.model import LoyaltyModel
 from gaptree._structure.study import Settings, Study, check_matrix
 from gaptree._structure.tree import Tree, switches_of
 from gaptree._switching.audit import describe
@@ -224,10 +225,10 @@ def _compare(trees: Mapping[str, Tree], settings: Settings, workers: int) -> dic
     fits = []
     for tree in trees.values():
         study = Study(tree._matrix, tree._attributes, settings, workers)
-        study.fold_weights, everything = draws, np.arange(len(attributes))
-        fits.append(
-            np.vstack([study.fit(study.flows.switches, everything, resampled=again).loyalty for again in (False, True)])
-        )
+        study.fold_weights = draws
+        model = LoyaltyModel(study, study.flows.switches, np.arange(len(attributes)))
+        with study.crew:
+            fits.append(np.vstack([model.fit.loyalty, model.resampled().loyalty]))
     loyalty = np.stack(fits, axis=1)  # the data, then the replicates x segments x attributes
     sizes = np.array([switches_of(tree._matrix).weights.sum() for tree in trees.values()])
     differences: Floats = loyalty - np.average(loyalty, axis=1, weights=sizes)[:, None]

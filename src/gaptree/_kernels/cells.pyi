@@ -12,3 +12,13 @@ class Parts:
     def sum(
         self, first_row: int, n_products: int, row_sizes: Ints, destinations: Ints, weights: Floats, capped: Floats
     ) -> int: ...
+    def spread(
+        self,
+        folds: Ints,
+        row_starts: Ints,
+        destinations: Ints,
+        capped: bool,
+        starts: Ints,
+        entry_folds: Ints,
+        weights: Floats,
+    ) -> int: ...

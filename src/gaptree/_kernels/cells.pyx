@@ -1,6 +1,6 @@
 """Add lists of cells into sparse rows, in a fixed order so that every engine gives the same bits."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport calloc, free, malloc, qsort
 
 from gaptree._kernels.status cimport NO_MEMORY, OK
@@ -72,6 +72,39 @@ cdef int sum_cells(
     return OK
 
 
+cdef int spread_cells(
+    Part* parts, const uint8_t* folds, int64_t n_parts, const int64_t* row_starts, const int32_t* destinations,
+    int32_t n_products, bint capped, int64_t* starts, uint8_t* entry_folds, double* weights,
+) noexcept nogil:
+    """List, for each cell of the parts' sum, the parts that have it. `starts` is zero on entry."""
+    cdef int64_t* cursors = <int64_t*>calloc(n_products + 1, sizeof(int64_t))  # by destination
+    if cursors == NULL:
+        return NO_MEMORY
+    cdef const Cell* cell
+    cdef int64_t part, k, at
+    cdef int32_t row
+    for row in range(n_products):
+        for part in range(n_parts):
+            cell = parts[part].start
+            while cell < parts[part].stop and cell.origin == row:
+                cursors[cell.destination] += 1
+                cell += 1
+        for k in range(row_starts[row], row_starts[row + 1]):
+            starts[k + 1], cursors[destinations[k]] = starts[k] + cursors[destinations[k]], starts[k]
+        for part in range(n_parts):
+            cell = parts[part].start
+            while cell < parts[part].stop and cell.origin == row:
+                at = cursors[cell.destination]
+                cursors[cell.destination] = at + 1
+                entry_folds[at], weights[at] = folds[part], cell.capped if capped else cell.weight
+                cell += 1
+            parts[part].start = cell
+        for k in range(row_starts[row], row_starts[row + 1]):
+            cursors[destinations[k]] = 0
+    free(cursors)
+    return OK
+
+
 cdef class Parts:
     """Non-empty arrays of cells, ready to be summed from several threads."""
 
@@ -115,4 +148,17 @@ cdef class Parts:
                 &row_sizes[0], &destinations[0], &weights[0], &capped[0],
             )
         free(cursors)
+        return status
+
+    def spread(
+        self, const uint8_t[::1] folds, const int64_t[::1] row_starts, const int32_t[::1] destinations, bint capped,
+        int64_t[::1] starts, uint8_t[::1] entry_folds, double[::1] weights,
+    ):
+        """Uses the parts up."""
+        cdef int status
+        with nogil:
+            status = spread_cells(
+                self.parts, &folds[0], self.count, &row_starts[0], &destinations[0], <int32_t>row_starts.shape[0] - 1,
+                capped, &starts[0], &entry_folds[0], &weights[0],
+            )
         return status

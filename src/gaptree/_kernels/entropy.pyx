@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
+from gaptree._kernels.sorting cimport sort_by
 from gaptree._kernels.status cimport BAD_ARGUMENT, NO_MEMORY, OK
 
 cdef enum:
@@ -34,20 +35,6 @@ ctypedef struct Score:
     double information  # pairs times the entropy of the next state
     double pairs
     int32_t n_present
-
-
-cdef void sort_by(const int32_t* keys, const int32_t* items, int32_t n, int32_t* counts, int32_t* out) noexcept nogil:
-    """A stable counting sort of `items` (NULL for 0, 1, 2, ...) by keys below n."""
-    cdef int32_t i, item
-    memset(counts, 0, (n + 1) * sizeof(int32_t))
-    for i in range(n):
-        counts[keys[i] + 1] += 1
-    for i in range(n):
-        counts[i + 1] += counts[i]
-    for i in range(n):
-        item = items[i] if items != NULL else i
-        out[counts[keys[item]]] = item
-        counts[keys[item]] += 1
 
 
 cdef void sort_products(Work* work, const int32_t* states) noexcept nogil:

@@ -1,7 +1,8 @@
-"""Deal purchase lines into folds by a stable hash of the household."""
+"""Deal purchase lines into folds by a stable hash of the household, and resample the folds."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from gaptree._kernels.random cimport below, stream_state
 from gaptree._kernels.status cimport OK
 
 N_FOLDS = FOLDS
@@ -64,3 +65,14 @@ def deal(
     with nogil:
         status = deal_lines(&log, &lines[0], first_detail, &starts[0])
     return status
+
+
+def draw(const uint8_t[::1] filled, uint64_t seed, uint8_t[:, ::1] counts):
+    """Add to each row of `counts` as many draws from the `filled` folds as there are of them."""
+    cdef uint64_t state
+    cdef Py_ssize_t replicate
+    with nogil:
+        for replicate in range(counts.shape[0]):
+            state = stream_state(~seed, replicate)  # not the streams of the permutations
+            for _ in range(filled.shape[0]):
+                counts[replicate, filled[below(&state, <uint32_t>filled.shape[0])]] += 1

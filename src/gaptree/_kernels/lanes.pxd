@@ -1,6 +1,7 @@
 # Arithmetic that compilers turn into vector code. Library calls would not vectorise, and differ by platform.
 from libc.stdint cimport uint32_t, uint64_t
-from libc.stdlib cimport calloc
+from libc.stdlib cimport malloc
+from libc.string cimport memset
 
 cdef enum:
     LANES = 16  # replicates computed side by side, whatever the instruction set
@@ -14,10 +15,15 @@ ctypedef union Bits64:
     uint64_t bits
 
 
+cdef inline void* aligned(size_t size, void** block) noexcept nogil:
+    """Memory that starts on a cache line. The caller frees `block`, which is NULL on failure."""
+    block[0] = malloc(size + 64)
+    return <char*>block[0] + (-<size_t>block[0] & 63)  # an integer cast to a pointer could alias any local array
+
+
 cdef inline void* aligned_zeros(size_t size, void** block) noexcept nogil:
-    """Zeroed memory that starts on a cache line. The caller frees `block`, which is NULL on failure."""
-    block[0] = calloc(size + 64, 1)
-    return <void*>((<size_t>block[0] + 63) & ~<size_t>63)
+    cdef void* start = aligned(size, block)
+    return memset(start, 0, size) if block[0] != NULL else NULL
 
 
 cdef inline float log32(float x) noexcept nogil:

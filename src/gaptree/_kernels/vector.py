@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from gaptree._kernels import cpu
 
-__all__ = ["AVAILABLE", "ISA", "load", "loyalty", "null_gaps"]
+__all__ = ["AVAILABLE", "ISA", "load", "loyalty", "null_gaps", "permutations"]
 
 
 def _module_name(kernel: str, isa: str) -> str:
@@ -25,6 +25,10 @@ if ISA not in AVAILABLE:
     raise ImportError(f"GAPTREE_ISA={ISA} cannot run here; use one of {', '.join(AVAILABLE)}.")
 
 if TYPE_CHECKING:
-    from gaptree._kernels import loyalty, null_gaps
+    from gaptree._kernels import loyalty, null_gaps, permutations
 else:
-    loyalty, null_gaps = load("loyalty", ISA), load("null_gaps", ISA)
+
+    def __getattr__(kernel: str) -> ModuleType:
+        if kernel not in __all__:
+            raise AttributeError(kernel)
+        return load(kernel, ISA)

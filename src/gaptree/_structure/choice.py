@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from gaptree._kernels.pool import in_order
 from gaptree._structure.flows import Flows
-from gaptree._structure.study import Fit, Study, entropy_order
+from gaptree._structure.model import Fit, LoyaltyModel
+from gaptree._structure.study import Study, entropy_order
 from gaptree._typing import Bools, Floats, Ints
 
 _PENALTY = 2.0  # the log-likelihood that one fitted weight must earn
 _NESTED = 0.05  # a finer attribute leaves at most this share of a coarser one's entropy
 _DOMINANT = 0.9
+_ROUNDING = 1e-4  # replicates are scored in single precision
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,18 +60,19 @@ class Contest:
     def __init__(self, study: Study, flows: Flows, candidates: Ints) -> None:
         self.study, self.flows, self.candidates = study, flows, candidates
         self.penalty = 1e-9 if study.matrix.shares else _PENALTY
-        self.fit = study.fit(flows.switches, candidates)
+        self.model = LoyaltyModel(study, flows.switches, candidates)
+        self.fit = self.model.fit
         self.has_loyalty = bool((self.fit.gain > self.penalty).any())
         self._is_nested = cache(self._nesting)
 
     def by_loyalty(self, *, resampled: bool = False) -> tuple[Ints, Floats]:
         """Each replicate's winner, as a position among the candidates, and the scores."""
-        fit = self.study.fit(self.flows.switches, self.candidates, resampled=True) if resampled else self.fit
+        fit = _fit_of(self.model, resampled)
         scores, earned = _per_entropy(fit, self.penalty), fit.gain > self.penalty
         winners = self._promoted(_first_best(np.where(earned, scores, -np.inf)), scores, earned, resampled)
         undecided = ~earned.any(axis=1)
         if undecided.any():  # too little switching to go on, so repeat purchases have to decide
-            fallback = self.study.fit(self.flows, self.candidates, repeats=True, resampled=resampled)
+            fallback = _fit_of(LoyaltyModel(self.study, self.flows, self.candidates, repeats=True), resampled)
             scores[undecided] = _per_entropy(fallback, 0)[undecided]
             winners[undecided] = _first_best(np.where(fallback.information > 1e-9, scores, -1))[undecided]
         return winners, scores
@@ -80,20 +82,19 @@ class Contest:
 
         @cache
         def allowed(fine: int, coarse: int) -> Bools:
-            nested, testable = self._is_nested(fine, coarse)
-            if not (nested and testable):
-                return np.full(len(winners), nested)
+            if not self._is_nested(fine, coarse)[1]:
+                return np.ones(len(winners), bool)
             collapsed = self.flows.switches.collapsed(*self.candidates[[fine, coarse]])
-            return self.study.fit(collapsed, np.array([0]), resampled=resampled).gain[:, 0] > self.penalty
+            return _fit_of(LoyaltyModel(self.study, collapsed, np.array([0])), resampled).gain[:, 0] > self.penalty
 
         moving = earned.any(axis=1)
         while moving.any():
-            offers = np.full(scores.shape, -np.inf)
+            offers = np.full_like(scores, -np.inf)
             for fine in np.unique(winners[moving]).tolist():
                 rows = moving & (winners == fine)
-                for coarse in np.flatnonzero(earned[rows].any(axis=0)).tolist():
-                    open_to = rows & earned[:, coarse] & allowed(fine, coarse)
-                    offers[open_to, coarse] = scores[open_to, coarse]
+                for coarse in range(len(self.candidates)):
+                    if self._is_nested(fine, coarse)[0] and (open_to := rows & earned[:, coarse]).any():
+                        np.copyto(offers[:, coarse], scores[:, coarse], where=open_to & allowed(fine, coarse))
             moving = np.isfinite(offers).any(axis=1)
             winners = np.where(moving, _first_best(offers), winners)
         return winners
@@ -131,11 +132,11 @@ class Contest:
             return None
         if not self.fit.gain.any():
             return np.ones(len(self.candidates))
-        gains = np.vstack([self.fit.gain, self.study.permuted_gains(self.flows.switches, self.candidates)])
-        spread = gains.std(axis=0)
-        varies = spread > 1e-6 * (1 + gains.mean(axis=0))
-        z = np.where(varies, (gains - gains.mean(axis=0)) / np.where(varies, spread, 1), -np.inf)
-        pvalues: Floats = (z.max(axis=1)[:, None] >= z[0] - 1e-6).mean(axis=0)
+        gains = self.model.permuted_gains()
+        mean, spread = gains.mean(axis=1, keepdims=True), gains.std(axis=1, keepdims=True)
+        varies = spread > _ROUNDING * (1 + mean)
+        z = np.where(varies, (gains - mean) / np.where(varies, spread, 1), -np.inf)
+        pvalues: Floats = (z.max(axis=0) >= z[:, :1] - 10 * _ROUNDING).mean(axis=1)
         return pvalues
 
     def can_reach(self, alpha: float) -> bool:
@@ -158,7 +159,7 @@ class Contest:
         if self.study.settings.criterion == "loyalty":
             return float(np.mean(self.by_loyalty(resampled=True)[0] == winner))
         _ = self.study.entries  # built once, before the threads start
-        replicates = in_order(lambda weights: self.by_entropy(weights)[0], self.study.fold_weights, self.study.workers)
+        replicates = self.study.crew.map(lambda weights: self.by_entropy(weights)[0], list(self.study.fold_weights))
         return float(np.mean([replicate == winner for replicate in replicates]))
 
     def evidence(self, alpha: float, pinned: int | None = None) -> tuple[int, dict[str, Any]]:
@@ -193,14 +194,18 @@ class Contest:
         }
 
 
+def _fit_of(model: LoyaltyModel, resampled: bool) -> Fit:
+    return model.resampled() if resampled else model.fit
+
+
 def _per_entropy(fit: Fit, penalty: float) -> Floats:
-    return np.divide(fit.gain - penalty, fit.information, out=np.zeros(fit.gain.shape), where=fit.information > 1e-9)
+    return np.divide(fit.gain - penalty, fit.information, out=np.zeros_like(fit.gain), where=fit.information > 1e-9)
 
 
 def _first_best(scores: Floats) -> Ints:
     """Along each row. Rounding must not break a tie, which goes to the first and so the coarsest attribute."""
     best = scores.max(axis=1, keepdims=True)
-    first: Ints = np.argmax(scores >= best - 1e-7 * np.abs(np.nan_to_num(best, neginf=0)), axis=1)
+    first: Ints = np.argmax(scores >= best - _ROUNDING / 10 * np.abs(best), axis=1)
     return first
 
 

@@ -1,11 +1,13 @@
 """`partition`: grow the tree, one branch at a time."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gaptree import _limits
 from gaptree._errors import check_count, check_fraction
@@ -16,10 +18,11 @@ from gaptree._structure.tree import Node, Tree
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._tables.attributes import Attributes, read_products
 from gaptree._tables.labels import as_labels, check_distinct
-from gaptree._typing import Floats, Ints, TableLike
+from gaptree._typing import Bools, Floats, Ints, TableLike
 
 logger = logging.getLogger(__name__)
 
+_Growing = Callable[[], Node]  # waits for a node and all below it
 _LARGE_SHARE, _LARGE_PRODUCTS = 0.1, 10  # a leaf this big should have had some structure
 _KEPT_BRANCHES = 8  # in a fragmented node, as many as this stay out of "Other" however small
 _NO_SPLIT: dict[str, Any] = {
@@ -78,9 +81,13 @@ def tree_of(study: Study, described: Attributes, order: Sequence[str], max_depth
     check_distinct([described.names[k] for k in pinned], "`order`")
     purchases = study.matrix._sales["purchases"]
     depth = _limits.ATTRIBUTES if max_depth is None else max_depth
-    grower = _Grower(study, pinned, depth, min_share, purchases / purchases.sum())
+    grower = _Grower(
+        study, pinned, depth, min_share, purchases / purchases.sum(), np.array(study.matrix.labels, object)
+    )
+    with study.crew:
+        root = grower.grow(study.flows, np.ones(len(study.flows.products), bool), 0, 0, study.settings.alpha)()
     return Tree(
-        root=grower.grow(study.flows, 0, 0, study.settings.alpha),
+        root=root,
         criterion=study.settings.criterion,
         notes=study.notes,
         _matrix=study.matrix,
@@ -97,26 +104,30 @@ class _Grower:
     max_depth: int
     min_share: float
     shares: Floats
+    labels: NDArray[np.object_]
 
-    def grow(self, flows: Flows, depth: int, n_pinned: int, alpha: float) -> Node:
-        """`n_pinned` of the pinned attributes are already used, or constant in this branch."""
-        leaf = self._leaf(flows.products)
-        candidates = _varying(flows.states)
+    def grow(self, parent: Flows, inside: Bools, depth: int, n_pinned: int, alpha: float) -> _Growing:
+        """The products `inside` the parent. `n_pinned` of the pinned attributes are used, or constant there."""
+        products = parent.products[inside]
+        leaf, candidates = self._leaf(products), _varying(parent.states[:, inside])
         pin = next((k for k in range(n_pinned, len(self.pinned)) if self.pinned[k] in candidates), None)
-        if pin is None and not self._may_split(flows.products, depth):
-            return replace(leaf, unexplained=_is_large(leaf) and not len(candidates))
+        if pin is None and not self._may_split(products, depth):
+            return partial(replace, leaf, unexplained=_is_large(leaf) and not len(candidates))
+        flows = parent.within(inside - 1) if depth else parent
         logger.debug("Scoring %d attributes on %d products at depth %d.", len(candidates), len(leaf.labels), depth)
         contest = Contest(self.study, flows, candidates)
         winner, evidence = contest.evidence(alpha, None if pin is None else candidates.tolist().index(self.pinned[pin]))
         if pin is None and not (evidence["established"] or self._splits_untested(contest, alpha, depth)):
-            return replace(leaf, **(evidence | _NO_SPLIT), unexplained=_is_large(leaf))
+            return partial(replace, leaf, **(evidence | _NO_SPLIT), unexplained=_is_large(leaf))
         children = self._children(
             flows, int(candidates[winner]), depth + 1, len(self.pinned) if pin is None else pin + 1, pin is None
         )
-        return replace(leaf, **evidence, stability=contest.stability(winner), children=children, pinned=pin is not None)
+        stability = self.study.crew.start(partial(contest.stability, winner))
+        split = replace(leaf, **evidence, pinned=pin is not None)
+        return lambda: replace(split, stability=stability(), children={title: get() for title, get in children.items()})
 
     def _leaf(self, products: Ints) -> Node:
-        labels = tuple(self.study.matrix.labels[k] for k in products.tolist())
+        labels = tuple(self.labels[products].tolist())
         return Node(**_NO_SPLIT, **_NOT_SCORED, labels=labels, share=float(self.shares[products].sum()), children={})
 
     def _may_split(self, products: Ints, depth: int) -> bool:
@@ -136,7 +147,7 @@ class _Grower:
         # Repeat buying alone makes any split look good, so below the root it serves only in a tiny market.
         return len(self.study.flows.products) <= 6 and bool(contest.flows.weights.any())
 
-    def _children(self, flows: Flows, attribute: int, depth: int, n_pinned: int, may_pool: bool) -> dict[str, Node]:
+    def _children(self, flows: Flows, attribute: int, depth: int, n_pinned: int, may_pool: bool) -> dict[str, _Growing]:
         codes, branch = np.unique(flows.states[attribute], return_inverse=True)
         shares = np.bincount(branch, self.shares[flows.products])
         ranked = np.argsort(-shares, kind="stable").tolist()
@@ -148,13 +159,17 @@ class _Grower:
             self.study.settings.alpha / max(n_tested, 1),
             1 / (self.study.n_permutations + 1) if self.study.n_permutations else 0,
         )
-        children = {
-            title: self.grow(flows.within((branch == k) - 1), depth, n_pinned, alpha)
-            for title, k in zip(titles[:n_kept], ranked, strict=False)
-        }
+
+        def start(k: int) -> _Growing:
+            started = self.study.crew.start(partial(self.grow, flows, branch == k, depth, n_pinned, alpha))
+            return lambda: started()()
+
+        children = {title: start(k) for title, k in zip(titles[:n_kept], ranked, strict=False)}
         if n_kept < len(ranked):
             other = self._leaf(flows.products[np.isin(branch, ranked[n_kept:])])
-            children["Other (pooled)" if "Other" in titles else "Other"] = replace(other, pooled=tuple(titles[n_kept:]))
+            children["Other (pooled)" if "Other" in titles else "Other"] = partial(
+                replace, other, pooled=tuple(titles[n_kept:])
+            )
         return children
 
     def _count_kept(self, shares: Floats) -> int:

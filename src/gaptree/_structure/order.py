@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -165,7 +166,8 @@ def rank_attributes(
 def order_of(study: Study) -> AttributeOrder:
     settings = study.settings
     bare_paper = settings.criterion == "adjusted" and not (settings.n_bootstrap or settings.n_permutations)
-    levels = tuple(_papers_levels(study) if bare_paper else _levels(study))
+    with study.crew:
+        levels = tuple(_papers_levels(study) if bare_paper else _levels(study))
     return AttributeOrder(
         order=tuple(str(level.attribute) for level in levels),
         levels=levels,
@@ -179,11 +181,13 @@ def order_of(study: Study) -> AttributeOrder:
 
 def _levels(study: Study) -> Iterator[Choice]:
     flows, candidates = study.flows, np.arange(len(study.attributes.names))
+    levels = []
     while len(candidates):
         contest = Contest(study, flows, candidates)
         winner, evidence = contest.evidence(study.settings.alpha)
-        yield Choice(**evidence, stability=contest.stability(winner))
+        levels.append((evidence, study.crew.start(partial(contest.stability, winner))))
         flows, candidates = flows.within(flows.nested_states[candidates[winner]]), np.delete(candidates, winner)
+    return (Choice(**evidence, stability=stability()) for evidence, stability in levels)
 
 
 def _papers_levels(study: Study) -> Iterator[Choice]:

@@ -8,7 +8,7 @@ import numpy as np
 from gaptree import _limits
 from gaptree._errors import InputError, check_choice, check_count, check_fraction
 from gaptree._kernels import entropy
-from gaptree._kernels.pool import in_order, spans, thread_count
+from gaptree._kernels.pool import Crew
 from gaptree._kernels.status import check
 from gaptree._kernels.vector import loyalty
 from gaptree._structure.flows import Flows, renumbered
@@ -17,8 +17,6 @@ from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._switching.resampling import Entries, matrix_fold_weights
 from gaptree._tables.attributes import Attributes
 from gaptree._typing import Floats, Ints
-
-_WORK_PER_TASK = 1 << 22  # cells and products scored, summed over blocks of replicates; some milliseconds
 
 
 def check_matrix(matrix: object) -> SwitchingMatrix:
@@ -48,18 +46,9 @@ class Settings:
             )
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """The loyalty model of each attribute (columns) in each replicate (rows)."""
-
-    gain: Floats
-    information: Floats
-    loyalty: Floats
-
-
 class Study:
     def __init__(self, matrix: SwitchingMatrix, attributes: Attributes, settings: Settings, workers: int) -> None:
-        self.matrix, self.settings, self.workers = matrix, settings, thread_count(workers)
+        self.matrix, self.settings, self.crew = matrix, settings, Crew(workers)
         self.attributes = attributes.of(matrix.labels)
         self.fold_weights = matrix_fold_weights(matrix, settings.n_bootstrap, settings.seed)
         self.n_permutations = 0 if matrix.shares else settings.n_permutations
@@ -98,55 +87,11 @@ class Study:
         return Entries.of(self.matrix)
 
     @cached_property
-    def _lane_weights(self) -> Floats:
-        """Blocks x folds x lanes."""
-        weights = self.fold_weights * self.matrix._scale
-        padded = np.pad(weights, ((0, -len(weights) % loyalty.N_LANES), (0, 0)))
-        return np.ascontiguousarray(padded.reshape(-1, loyalty.N_LANES, weights.shape[1]).transpose(0, 2, 1))
-
-    def _scorer(self, flows: Flows, states: Ints, *, repeats: bool, by_fold: bool) -> "loyalty.Scorer":
-        if by_fold:
-            entries = self.entries
-            cells = entries.starts[flows.cells], entries.starts[flows.cells + 1], entries.folds, entries.weights
-        else:
-            positions = np.arange(len(flows.cells) + 1)
-            cells = positions[:-1], positions[1:], np.zeros(len(flows.cells), np.int32), flows.weights
-        starts = np.searchsorted(flows.partitions, np.arange(flows.partitions[-1] + 2)).astype(np.int32)
-        periods = steady_timing(len(flows.products)) if repeats else (flows.leaving, flows.arriving)
-        return loyalty.Scorer(repeats, starts, states, flows.row_starts, flows.destinations, *cells, *periods)
-
-    def _tasks(self, flows: Flows, n_attributes: int, n_blocks: int) -> list[tuple[int, int]]:
-        work = n_attributes * (len(flows.cells) + 30 * len(flows.products))
-        each = -(-n_blocks // self.workers) if work * n_blocks > _WORK_PER_TASK // 16 else n_blocks
-        return spans(n_blocks, max(min(_WORK_PER_TASK // work, each), 1))
-
-    def fit(self, flows: Flows, attributes: Ints, *, repeats: bool = False, resampled: bool = False) -> Fit:
-        """One row for the data as they are or, if `resampled`, one for each bootstrap replicate."""
-        lanes = self._lane_weights if resampled else np.ones((1, 1, loyalty.N_LANES))
-        out = np.zeros((len(lanes), 3, len(attributes), loyalty.N_LANES))
-        if len(flows.cells):
-            scorer = self._scorer(flows, flows.nested_states[attributes], repeats=repeats, by_fold=resampled)
-
-            def score(span: tuple[int, int]) -> None:
-                for block in range(*span):
-                    check(scorer.reweighted(lanes[block], out[block]))
-
-            list(in_order(score, self._tasks(flows, len(attributes), len(lanes)), self.workers))
-        rows = out.transpose(1, 0, 3, 2).reshape(3, -1, len(attributes))
-        return Fit(*rows[:, : len(self.fold_weights) if resampled else 1])
-
-    def permuted_gains(self, flows: Flows, attributes: Ints) -> Floats:
-        """Permutations x attributes."""
-        out = np.zeros((-(-self.n_permutations // loyalty.N_LANES), len(attributes), loyalty.N_LANES))
-        if len(flows.cells):
-            scorer = self._scorer(flows, flows.nested_states[attributes], repeats=False, by_fold=False)
-            ones = np.ones((1, loyalty.N_LANES))
-
-            def score(span: tuple[int, int]) -> None:
-                check(scorer.permuted(ones, self.settings.seed, span[0], out[slice(*span)]))
-
-            list(in_order(score, self._tasks(flows, len(attributes), len(out)), self.workers))
-        return out.transpose(0, 2, 1).reshape(-1, len(attributes))[: self.n_permutations]
+    def draws_in_blocks(self) -> Ints:
+        """`fold_weights` as blocks x folds x lanes."""
+        lanes, (count, n_folds) = loyalty.N_REPLICATES, self.fold_weights.shape
+        padded = np.vstack([self.fold_weights, np.zeros((-count % lanes, n_folds), np.uint8)])
+        return np.ascontiguousarray(padded.reshape(-1, lanes, n_folds).transpose(0, 2, 1))
 
 
 def entropy_order(

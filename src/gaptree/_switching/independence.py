@@ -9,13 +9,13 @@ from gaptree._typing import Floats
 
 def quasi_independence(leaving: Floats, arriving: Floats) -> tuple[Floats, Floats]:
     """Factors whose products, off the diagonal, have these margins. Products run along the last axis."""
-    pull = arriving
-    for _ in range(200):
-        push = _share(leaving, pull.sum(axis=-1, keepdims=True) - pull)
-        previous, pull = pull, _share(arriving, push.sum(axis=-1, keepdims=True) - push)
-        if np.abs(pull - previous).max() <= 1e-9 * pull.max():
-            break
-    return push, pull
+    rows = np.ascontiguousarray(leaving, float).reshape(-1, leaving.shape[-1])
+    columns = np.ascontiguousarray(arriving, float).reshape(rows.shape)
+    # Totals that differ, if only by rounding, would keep the factors drifting.
+    columns = columns * _share(rows.sum(axis=1), columns.sum(axis=1))[:, None]
+    push, pull = np.zeros(rows.shape), columns.copy()
+    loyalty.factors(rows, columns, push, pull)
+    return push.reshape(leaving.shape), pull.reshape(leaving.shape)
 
 
 def size_index(counts: Floats, *, has_diagonal: bool) -> Floats:
@@ -35,7 +35,7 @@ def _share(part: Floats, whole: Floats) -> Floats:
 
 
 def steady_timing(n_products: int) -> tuple[Floats, Floats]:
-    return np.full((n_products, loyalty.N_PERIODS), 1 / loyalty.N_PERIODS), np.ones((n_products, loyalty.N_PERIODS))
+    return np.ones((n_products, 1)), np.ones((n_products, 1))
 
 
 def timing(timeline: Timeline | None) -> tuple[Floats, Floats] | None:

@@ -6,7 +6,9 @@ import numpy as np
 
 from gaptree import _limits
 from gaptree._errors import check_count, check_fraction
-from gaptree._kernels.folds import N_FOLDS
+from gaptree._kernels.cells import Parts
+from gaptree._kernels.folds import N_FOLDS, draw
+from gaptree._kernels.status import check
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._typing import Bools, Floats, Ints
 
@@ -20,22 +22,14 @@ class Entries:
     weights: Floats
 
     @classmethod
-    def of(cls, matrix: SwitchingMatrix, field: str = "weight") -> "Entries":
-        counts, n = matrix._counts, len(matrix.labels)
-        keys = counts.origins.astype(np.int64) * n + counts.destinations
-        sizes, places = np.zeros(len(keys), np.int64), []
-        for fold in matrix._folds:
-            cells = fold.cells[:]
-            places.append(
-                np.searchsorted(keys, cells["origin"].astype(np.int64) * n + cells["destination"]).astype(np.int32)
-            )
-            sizes[places[-1]] += 1
-        starts = np.concatenate([[0], np.cumsum(sizes)])
-        cursor, folds, weights = starts[:-1].copy(), np.empty(starts[-1], np.int32), np.empty(starts[-1])
-        for index, (fold, place) in enumerate(zip(matrix._folds, places, strict=True)):
-            at = cursor[place]
-            folds[at], weights[at], cursor[place] = index, fold.cells[:][field], at + 1
-        return cls(starts, folds, weights)
+    def of(cls, matrix: SwitchingMatrix, *, capped: bool = False) -> "Entries":
+        counts, filled = matrix._counts, np.flatnonzero(_filled(matrix)).astype(np.uint8)
+        lists = [matrix._folds[fold].cells[:] for fold in filled.tolist()]
+        size = sum(map(len, lists))
+        entries = np.zeros(len(counts.weights) + 1, np.int64), np.empty(size, np.uint8), np.empty(size)
+        if size:
+            check(Parts(lists).spread(filled, counts.row_starts, counts.destinations, capped, *entries))
+        return cls(*entries)
 
     @property
     def cells(self) -> Ints:
@@ -54,23 +48,23 @@ class Entries:
         return np.add.reduceat(self.weights * fold_weights[self.folds], self.starts[:-1])
 
 
-def fold_weights(filled: Bools, n_bootstrap: int, seed: int) -> Floats:
+def fold_weights(filled: Bools, n_bootstrap: int, seed: int) -> Ints:
     """Replicates x folds: how often each of the `filled` folds is drawn."""
-    n = int(filled.sum())
-    if not (n and n_bootstrap):
-        return np.empty((0, N_FOLDS))
-    weights = np.zeros((n_bootstrap, N_FOLDS))
-    drawn = np.random.default_rng(seed).integers(n, size=(n_bootstrap, n)) + n * np.arange(n_bootstrap)[:, None]
-    weights[:, filled] = np.bincount(drawn.ravel(), minlength=n_bootstrap * n).reshape(n_bootstrap, n)
+    weights = np.zeros((n_bootstrap if filled.any() else 0, N_FOLDS), np.uint8)
+    draw(np.flatnonzero(filled).astype(np.uint8), seed, weights)
     return weights
 
 
-def matrix_fold_weights(matrix: SwitchingMatrix, n_bootstrap: int, seed: int) -> Floats:
+def matrix_fold_weights(matrix: SwitchingMatrix, n_bootstrap: int, seed: int) -> Ints:
     """No replicates where there is nothing to resample: shares, or a single household."""
     if not n_bootstrap or matrix.shares:
-        return np.empty((0, N_FOLDS))
-    filled = np.array([len(fold.cells) > 0 for fold in matrix._folds])
+        return np.empty((0, N_FOLDS), np.uint8)
+    filled = _filled(matrix)
     return fold_weights(filled, n_bootstrap if filled.sum() > 1 else 0, seed)
+
+
+def _filled(matrix: SwitchingMatrix) -> Bools:
+    return np.array([len(fold.cells) > 0 for fold in matrix._folds])
 
 
 def bootstrap_sums(by_fold: Floats, n_bootstrap: int, seed: int) -> Floats:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -39,6 +40,7 @@ _SIZE = re.compile(
 )
 
 
+@lru_cache(1024)  # a column is read once for its unit and again for its amounts
 def _parse_size(text: str) -> tuple[float, str] | None:
     """The whole pack's amount and its unit."""
     match = _SIZE.fullmatch(" ".join(text.lower().split()))
@@ -53,7 +55,8 @@ def _parse_size(text: str) -> tuple[float, str] | None:
         return int(match["whole"] or 0) + count / amount, unit
     if match["whole"] or (match["ounces"] and unit != "lb"):
         return None
-    amount += parse_number(match["ounces"] or "0", ".") / 16
+    if match["ounces"]:
+        amount += parse_number(match["ounces"], ".") / 16
     return amount * count * int(match["times"] or match["packs"] or 1), unit
 
 

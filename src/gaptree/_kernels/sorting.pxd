@@ -1,0 +1,18 @@
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+
+cdef inline void sort_by(
+    const int32_t* keys, const int32_t* items, int32_t n, int32_t* counts, int32_t* out,
+) noexcept nogil:
+    """A stable counting sort of `items` (NULL for 0, 1, 2, ...) by keys below n. `counts` has room for n + 1."""
+    cdef int32_t i, item
+    memset(counts, 0, (n + 1) * sizeof(int32_t))
+    for i in range(n):
+        counts[keys[i] + 1] += 1
+    for i in range(n):
+        counts[i + 1] += counts[i]
+    for i in range(n):
+        item = items[i] if items != NULL else i
+        out[counts[keys[item]]] = item
+        counts[keys[item]] += 1
