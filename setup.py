@@ -24,7 +24,19 @@ VECTOR_FLAGS = {
     else ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"],
 }
 VECTOR_KERNELS = ["null_gaps", "loyalty", "permutations"]
-SCALAR_KERNELS = ["arrow", "cells", "cpu", "entropy", "folds", "gap_law", "line_order", "margins", "pairs", "text"]
+SCALAR_KERNELS = [
+    "arrow",
+    "cells",
+    "cpu",
+    "entropy",
+    "folds",
+    "gap_law",
+    "line_order",
+    "margins",
+    "numbering",
+    "pairs",
+    "text",
+]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 
 import gaptree as gt
-from gaptree._switching import coding, folds
+from gaptree._switching import coding, folds, hands
 from gaptree._tables import frames, table
 
 NAMES = ("household", "time", "product", "basket", "context", "weight")
@@ -30,7 +30,9 @@ def cells(matrix):
 
 def same_bits(a, b):
     folds_agree = all(
-        np.array_equal(x.cells[:], y.cells[:]) and np.array_equal(x.sales, y.sales)
+        np.array_equal(x.cells[:], y.cells[:])
+        and np.array_equal(x.sales, y.sales)
+        and np.array_equal(x.amounts, y.amounts)
         for x, y in zip(a._folds, b._folds, strict=True)
     )
     return a.to_dict() == b.to_dict() and folds_agree and np.array_equal(a._timeline.activity, b._timeline.activity)
@@ -72,6 +74,7 @@ def test_row_order_workers_batches_and_disk_change_no_bit(messy, monkeypatch, tm
     reference = gt.count_switches(messy, **EVERYTHING)
     monkeypatch.setattr(frames, "BATCH_ROWS", 7001)
     monkeypatch.setattr(table, "BATCH_ROWS", 9000)
+    monkeypatch.setattr(hands, "_SPILL_BYTES", 1_000_000)
     monkeypatch.setattr(folds, "_CELLS_AT_ONCE", 5000)
     monkeypatch.setattr(coding, "MEMORY_BUDGET", 10_000)
     shuffled = messy.sample(frac=1, random_state=1)

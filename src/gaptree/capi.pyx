@@ -11,7 +11,7 @@ from gaptree._kernels.entropy cimport Matrix, order_attributes
 from gaptree._kernels.folds cimport FOLDS, Detail, Line, Log, deal_lines
 from gaptree._kernels.gap_law cimport largest_gap_pvalues
 from gaptree._kernels.null_model cimport CountExceedances, NullModel
-from gaptree._kernels.pairs cimport Activity, Rules, Sales, Tally, count_fold
+from gaptree._kernels.pairs cimport Activity, Amounts, Hand, Output, Rules, Sales, Tally, count_folds
 from gaptree._kernels.status cimport BAD_ARGUMENT, NO_MEMORY, NO_SPACE, OK
 
 from gaptree import _limits
@@ -84,41 +84,28 @@ cdef bint is_countable(const Log* log, int32_t n_products) noexcept nogil:
     return True
 
 
-cdef int count_folds(
-    Line* lines, const Detail* details, const int64_t* starts, const Rules* rules, Cell** owned, Part* parts,
-) noexcept nogil:
-    """A fold's cells take the place of its lines if they fit, and otherwise go in a block in `owned`."""
-    cdef int64_t fold, n, largest = 1
-    for fold in range(FOLDS):
-        largest = max(largest, starts[fold + 1] - starts[fold])
-    cdef size_t size = rules.n_products * (sizeof(Sales) + sizeof(Activity)) + largest * sizeof(Line)
-    cdef Sales* sales = <Sales*>calloc(size, 1)
-    if sales == NULL:
+cdef int count_hand(const Hand* hand, const Rules* rules, Cell** owned, Part* parts) noexcept nogil:
+    """Each fold's cells follow the last's, in blocks that go in `owned`."""
+    cdef int64_t n_lines = hand.starts[FOLDS]
+    cdef Activity* timeline = <Activity*>calloc(rules.n_products, sizeof(Activity) + sizeof(Amounts) + sizeof(Sales))
+    if timeline == NULL:
         return NO_MEMORY
-    cdef Activity* timeline = <Activity*>(sales + rules.n_products)
-    cdef Line* copy = <Line*>(timeline + rules.n_products)
-    cdef const Detail* own_details = NULL
-    cdef Cell* cells
+    cdef Amounts* amounts = <Amounts*>(timeline + rules.n_products)
     cdef Tally tally
-    cdef int status = OK
-    for fold in range(FOLDS):
-        n = tally.n_cells = starts[fold + 1] - starts[fold]
-        cells = <Cell*>(lines + starts[fold])
-        if details != NULL:
-            own_details = details + starts[fold]
-        while True:
-            memcpy(copy, lines + starts[fold], n * sizeof(Line))
-            status = count_fold(copy, own_details, n, rules, cells, tally.n_cells, sales, timeline, &tally)
-            if status != NO_SPACE:
-                break
-            cells = owned[fold] = <Cell*>realloc(owned[fold], tally.n_cells * sizeof(Cell))
-            if cells == NULL:
-                status = NO_MEMORY
-                break
-        if status != OK:
-            break
-        parts[fold] = Part(cells, cells + tally.n_cells)
-    free(sales)
+    cdef Output out = Output(NULL, 0, NULL, NULL, NULL, timeline)
+    cdef int fold = 0, status = OK
+    tally.n_cells = 0
+    while fold < FOLDS and status == OK:
+        if out.room <= tally.n_cells:
+            out.room = max(n_lines // 4, 4 * tally.n_cells) + 1
+            out.cells = owned[fold] = <Cell*>realloc(owned[fold], out.room * sizeof(Cell))
+        parts[fold].start, out.tally, out.sales = out.cells, &tally, <Sales*>(amounts + rules.n_products)
+        out.amounts = amounts if hand.details != NULL else NULL
+        status = count_folds(hand, 1, fold, fold + 1, NULL, rules, &out) if out.cells != NULL else NO_MEMORY
+        parts[fold].stop = out.cells
+        fold += status == OK
+        status = OK if status == NO_SPACE else status
+    free(timeline)
     return status
 
 
@@ -153,7 +140,7 @@ cdef int count_pairs(
     const int64_t* basket, const int64_t* context, const double* weight, int32_t n_products, double max_interval,
     int64_t capacity, int64_t* row_starts, int32_t* destinations, double* counts,
 ) noexcept nogil:
-    cdef Log log = Log(n_lines, household, time, product, NULL, basket, context, weight, NULL, NULL)
+    cdef Log log = Log(n_lines, household, time, product, basket, context, weight, NULL, NULL)
     if not (is_countable(&log, n_products) and max_interval >= 0 and row_starts):
         return BAD_ARGUMENT
     if capacity > 0 and not (destinations and counts):
@@ -163,15 +150,16 @@ cdef int count_pairs(
     if lines == NULL:
         return NO_MEMORY
     cdef Detail* details = <Detail*>(lines + n_lines) if has_details else NULL
-    cdef Rules rules = Rules(n_products, max_basket, basket != NULL, 1, INT64_MAX, max_interval, 0, 1)
+    cdef Rules rules = Rules(n_products, max_basket, basket != NULL, 1, INT64_MAX, max_interval, 0, INFINITY)
     cdef int64_t starts[FOLDS + 1]
     cdef Part parts[FOLDS]
     cdef Cell* owned[FOLDS]
     cdef int fold
     for fold in range(FOLDS):
         owned[fold] = NULL
-    deal_lines(&log, lines, details, starts)
-    cdef int status = count_folds(lines, details, starts, &rules, owned, parts)
+    deal_lines(&log, lines, details, starts, NULL)
+    cdef Hand hand = Hand(lines, details, &starts[0])
+    cdef int status = count_hand(&hand, &rules, owned, parts)
     if status == OK:
         status = write_rows(parts, n_products, capacity, row_starts, destinations, counts)
     for fold in range(FOLDS):

@@ -10,6 +10,7 @@ from gaptree import _limits
 from gaptree._errors import InputError
 from gaptree._switching.coding import Grouping, Reading
 from gaptree._tables.attributes import UNKNOWN, Coded, ProductTable, fold_case, merge_spellings
+from gaptree._tables.dictionary import Dictionary
 from gaptree._tables.labels import as_labels, check_distinct, positions
 from gaptree._tables.sources import open_table
 from gaptree._tables.table import Batch, Table
@@ -86,15 +87,19 @@ def _by_household(keys: Ints, values: Sequence[str]) -> Grouping:
 
 
 def _by_product(states: Mapping[str, str]) -> Grouping:
+    products, segments = Dictionary(), {UNKNOWN: 0}
+
     def grouping(batch: Batch, reading: Reading, _: Floats) -> tuple[Ints, list[str]]:
-        codes, labels = batch.codes(reading.columns["product"])
-        if unlisted := [
-            text for text in labels if text not in states and (reading.only is None or text in reading.only)
-        ]:
-            positions(
-                [text for text in labels if text in states] + unlisted, list(states), "products", "the product table"
-            )
-        return _coded([*(states.get(text, UNKNOWN) for text in labels), UNKNOWN], codes)
+        def judge(labels: list[str]) -> list[int]:
+            wanted = [text for text in labels if text in states or reading.only is None or text in reading.only]
+            if any(text not in states for text in wanted):
+                positions(wanted, list(states), "products", "the product table")
+            found = [segments.setdefault(states.get(text, UNKNOWN), len(segments)) for text in labels]
+            _limits.check_limit(len(segments) - 1, _limits.SEGMENTS, "or more segments", "Group them first.")
+            return found
+
+        codes = products.code(batch, reading.columns["product"])
+        return products.meanings(judge, 0).take(codes), list(segments)
 
     return grouping
 

@@ -1,7 +1,8 @@
 """Add lists of cells into sparse rows, in a fixed order so that every engine gives the same bits."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.stdlib cimport calloc, free, malloc, qsort
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdlib cimport calloc, free, malloc
+from libc.string cimport memset
 
 from gaptree._kernels.status cimport NO_MEMORY, OK
 
@@ -10,8 +11,29 @@ ctypedef struct Sum:
     double capped
 
 
-cdef int compare_codes(const void* a, const void* b) noexcept nogil:
-    return (<const int32_t*>a)[0] - (<const int32_t*>b)[0]
+cdef void sort_codes(int32_t* codes, int64_t n, int32_t bound, int32_t* spare) noexcept nogil:
+    """By insertion if they are few, and otherwise a byte at a time."""
+    cdef uint32_t starts[256]
+    cdef int64_t i, k, shift = 0
+    cdef uint32_t total
+    cdef int32_t code
+    for i in range(1, n if n <= 24 else 0):
+        code, k = codes[i], i
+        while k and codes[k - 1] > code:
+            codes[k], k = codes[k - 1], k - 1
+        codes[k] = code
+    while n > 24 and <int64_t>bound >> shift:
+        memset(starts, 0, sizeof(starts))
+        for i in range(n):
+            spare[i] = codes[i]
+            starts[codes[i] >> shift & 255] += 1
+        total = 0
+        for k in range(256):
+            starts[k], total = total, total + starts[k]
+        for i in range(n):
+            codes[starts[spare[i] >> shift & 255]] = spare[i]
+            starts[spare[i] >> shift & 255] += 1
+        shift += 8
 
 
 cdef const Cell* first_from(const Cell* start, const Cell* stop, int32_t row) noexcept nogil:
@@ -33,7 +55,7 @@ cdef int sum_cells(
 
     Destinations come out sorted. The outputs need room for every distinct cell, plus one.
     """
-    cdef Sum* sums = <Sum*>calloc(n_products + 1, sizeof(Sum))
+    cdef Sum* sums = <Sum*>calloc(n_products + 1, sizeof(Sum) + sizeof(int32_t))
     if sums == NULL:
         return NO_MEMORY
     cdef const Cell* cell
@@ -54,8 +76,8 @@ cdef int sum_cells(
                 sums[column].capped += cell.capped
                 cell += 1
             parts[part].start = cell
-        if 64 * size < n_products:
-            qsort(destinations, size, sizeof(int32_t), compare_codes)
+        if 8 * size < n_products:
+            sort_codes(destinations, size, n_products, <int32_t*>(sums + n_products))
         else:
             size = 0
             for column in range(n_products):

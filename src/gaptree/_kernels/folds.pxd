@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from gaptree._kernels.random cimport mix
 
@@ -19,13 +19,12 @@ ctypedef struct Detail:
     double units
     double revenue
 
-# A log in columns. Any pointer from `codes` on may be NULL.
+# A log in columns. Any pointer from `basket` on may be NULL.
 ctypedef struct Log:
     int64_t n_lines
     const int64_t* household
     const double* time
     const int32_t* product
-    const int32_t* codes  # renumbers the products
     const int64_t* basket
     const int64_t* context
     const double* weight
@@ -41,4 +40,4 @@ cdef inline int fold_of(int64_t household) noexcept nogil:
     return <int>(mix(<uint64_t>household + 1) >> 56)
 
 
-cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* starts) noexcept nogil
+cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* starts, uint8_t* present) noexcept nogil

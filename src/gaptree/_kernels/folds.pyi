@@ -7,7 +7,6 @@ def deal(
     household: Ints,
     time: Floats,
     product: Ints,
-    codes: Ints,
     basket: Ints | None,
     context: Ints | None,
     weight: Floats | None,
@@ -16,5 +15,6 @@ def deal(
     lines: Records,
     details: Records | None,
     starts: Ints,
+    present: Ints,
 ) -> int: ...
 def draw(filled: Ints, seed: int, counts: Ints) -> None: ...

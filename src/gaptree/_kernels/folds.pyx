@@ -9,8 +9,8 @@ N_FOLDS = FOLDS
 MISSING_KEY = NO_KEY
 
 
-cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* starts) noexcept nogil:
-    """Fold f lands in starts[f]:starts[f + 1] of `lines`, and of `details` unless that is NULL."""
+cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* starts, uint8_t* present) noexcept nogil:
+    """Fold f lands in starts[f]:starts[f + 1] of `lines`, and of `details`; `present` marks the products. Those may be NULL."""
     cdef int64_t cursor[FOLDS]
     cdef int64_t i, at
     cdef int fold
@@ -28,8 +28,10 @@ cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* start
         cursor[fold] = at + 1
         lines[at].household = log.household[i]
         lines[at].time = log.time[i]
-        lines[at].product = log.codes[log.product[i]] if log.codes != NULL else log.product[i]
+        lines[at].product = log.product[i]
         lines[at].row = 0
+        if present != NULL:
+            present[log.product[i]] = 1
         if details != NULL:
             details[at].basket = log.basket[i] if log.basket != NULL else NO_KEY
             details[at].context = log.context[i] if log.context != NULL else 0
@@ -40,14 +42,13 @@ cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* start
 
 
 def deal(
-    const int64_t[::1] household, const double[::1] time, const int32_t[::1] product, const int32_t[::1] codes,
+    const int64_t[::1] household, const double[::1] time, const int32_t[::1] product,
     const int64_t[::1] basket, const int64_t[::1] context,
     const double[::1] weight, const double[::1] units, const double[::1] revenue,
-    Line[::1] lines, Detail[::1] details, int64_t[::1] starts,
+    Line[::1] lines, Detail[::1] details, int64_t[::1] starts, uint8_t[::1] present,
 ):
     cdef Log log
     log.n_lines, log.household, log.time, log.product = household.shape[0], &household[0], &time[0], &product[0]
-    log.codes = &codes[0]
     log.basket = log.context = NULL
     log.weight = log.units = log.revenue = NULL
     if basket is not None:
@@ -63,7 +64,7 @@ def deal(
     cdef Detail* first_detail = NULL if details is None else &details[0]
     cdef int status
     with nogil:
-        status = deal_lines(&log, &lines[0], first_detail, &starts[0])
+        status = deal_lines(&log, &lines[0], first_detail, &starts[0], &present[0])
     return status
 
 

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from gaptree._kernels.cells cimport Cell
 from gaptree._kernels.folds cimport Detail, Line
@@ -17,10 +17,19 @@ ctypedef struct Rules:
     double first_period  # time t falls in period floor(t / period_length) - first_period
     double period_length
 
-# What one fold bought of one product. All but `lines` carry the household weights.
+# Lines sorted by fold: the k-th fold in hand is starts[k]:starts[k + 1]. `details` may be NULL.
+ctypedef struct Hand:
+    const Line* lines
+    const Detail* details
+    const int64_t* starts
+
+# What one fold bought of one product.
 ctypedef struct Sales:
-    int64_t product
-    int64_t lines
+    int32_t product
+    uint32_t lines
+
+# The rest of it, where the log has details. All carry the household weights.
+ctypedef struct Amounts:
     double purchases
     double units
     double revenue
@@ -46,8 +55,16 @@ ctypedef struct Tally:
     int64_t culprit  # the household behind BASKET_TOO_LARGE or WEIGHT_VARIES
     int64_t sizes[SIZE_CLASSES]  # households with up to 1, 2, 4, 8, ... lines
 
+# Each fold's results follow the last's, and the pointers advance. Sales need room for each fold's distinct products.
+ctypedef struct Output:
+    Cell* cells
+    int64_t room  # for cells
+    Sales* sales
+    Amounts* amounts  # NULL without details
+    Tally* tally
+    Activity* timeline  # products x periods, added to
 
-cdef int count_fold(
-    Line* lines, const Detail* details, int64_t n, const Rules* rules,
-    Cell* cells, int64_t capacity, Sales* sales, Activity* timeline, Tally* tally,
+
+cdef int count_folds(
+    const Hand* hands, int64_t n_hands, int first, int stop, const int32_t* codes, const Rules* rules, Output* out,
 ) noexcept nogil

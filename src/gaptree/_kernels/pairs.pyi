@@ -6,12 +6,14 @@ N_SIZE_CLASSES: int
 SWITCH_UNIT: int
 
 def count(
-    lines: Records,
-    details: Records | None,
+    given: list[tuple[Ints, Ints | None, Ints]],
+    first: int,
+    stop: int,
     codes: Ints,
     rules: Mapping[str, float],
     cells: Records,
     sales: Records,
+    amounts: Records | None,
+    tallies: Ints,
     timeline: Ints,
-    tally: Ints,
-) -> int: ...
+) -> tuple[int, int]: ...

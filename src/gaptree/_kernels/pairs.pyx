@@ -1,8 +1,11 @@
-"""Count the pairs of consecutive occasions in one fold of households."""
+"""Count the pairs of consecutive occasions, one fold of households at a time.
+
+Within a fold, its products are numbered from 0, so that the work does not grow with the products it lacks.
+"""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memset
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
 from gaptree._kernels.cells cimport Cell
 from gaptree._kernels.folds cimport Detail, Line
@@ -14,70 +17,67 @@ SWITCH_UNIT = TIMELINE_UNIT
 
 # One product of one occasion, and the occasion that follows. A pair of large baskets stays a few links.
 ctypedef struct Link:
-    int32_t origin
+    double weight  # of each pair that it starts
+    double cap  # the factor on that for capped weights; until the household is done, the share that switches
     uint32_t next_start  # into Walk.bought
-    uint32_t household
     uint32_t arrived  # the switch into this product, in fixed point
-    uint16_t before  # distinct products in this occasion
-    uint16_t after  # and in the next; 0 if there is none
+    uint32_t left  # and out of it
+    uint16_t after  # distinct products in the next occasion; 0 if there is none
     uint8_t period
     uint8_t next_period
-    uint8_t repeated  # the next occasion has this product too
 
 ctypedef struct Product:
-    int64_t last_occasion
+    double leaving  # the switches out of it by the household in hand
     int64_t cell  # its latest cell as a destination, plus 1
-    uint32_t links
+    uint32_t last_occasion
+    uint32_t first_link
+    uint32_t stop_link
+    uint32_t lines
 
 ctypedef struct Walk:
     const Rules* rules
     const Detail* details
     Product* products
-    int32_t* bought  # each occasion's distinct products, end to end; each has the link of the same index
-    double* weights  # by household
-    Link* links
-    int64_t n_links
-    Sales* sales
-    Activity* timeline
-    Tally* tally
+    int32_t* codes  # each product's code in the whole log
+    int32_t n_products
+    int32_t* bought  # each occasion's distinct products, end to end
+    int64_t n_bought
+    Link* own_links  # the household's, one for each product in `bought` from `first_bought` on
+    int64_t first_bought
+    Link* links  # everyone's, by product
+    Output* out
 
 
 cdef int link_occasions(Walk* walk, const Line* lines, int64_t n, double weight) noexcept nogil:
     """Walk the lines of one household in one context."""
-    cdef const Rules* rules = walk.rules
-    cdef int32_t* bought = walk.bought
-    cdef int64_t i = 0, k, start, last, before = 0, after, period, kept
-    cdef int64_t end = walk.n_links
-    cdef int64_t occasion = walk.tally.occasions, first_occasion = occasion + 1
-    cdef int64_t seen = 0, returns = 0, chances = 0, repeats = 0, left, pairs = 0
+    cdef Rules rules = walk.rules[0]
+    cdef Tally* tally = walk.out.tally
+    cdef Product* products = walk.products
+    cdef Link* links = walk.own_links
+    cdef int32_t* bought = walk.bought + walk.first_bought
+    cdef int64_t i = 0, k, start, last, before = 0, after, period, kept, end = walk.n_bought - walk.first_bought
+    cdef int64_t occasion = tally.occasions, first_occasion = occasion + 1
+    cdef int64_t seen = 0, returns = 0, chances = 0, repeats = 0, left, pairs = 0, n_cells = 0
     cdef double time = 0, share
     cdef bint linked, repeated
     cdef int32_t product
-    cdef Sales* sales
-    cdef Link* link
-    cdef Product* products = walk.products
     while i < n:
         occasion += 1
         linked = before > 0 and lines[i].time - time <= rules.max_interval
         time, start = lines[i].time, end
-        period = <int64_t>(time / rules.period_length - rules.first_period) if rules.n_periods > 1 else 0
+        period = <int64_t>(time / rules.period_length - rules.first_period)
         period = min(max(period, 0), rules.n_periods - 1)
         while i < n and lines[i].time == time:
             product = lines[i].product
             if end == start or bought[end - 1] != product:
                 bought[end] = product
                 end += 1
-            sales = &walk.sales[product]
-            sales.lines += 1
-            sales.purchases += weight
-            sales.units += weight * walk.details[lines[i].row].units if walk.details != NULL else 1
-            if walk.details != NULL:
-                sales.revenue += weight * walk.details[lines[i].row].revenue
+            products[product].lines += 1
             i += 1
         after = end - start
         if after > rules.max_basket:
             return BASKET_TOO_LARGE
-        share = TIMELINE_UNIT / <double>(before * after) if linked else 0
+        share = 1 / <double>(before * after) if linked else 0
         left, kept = seen - before, 0
         for k in range(start, end):
             last = products[bought[k]].last_occasion
@@ -85,185 +85,255 @@ cdef int link_occasions(Walk* walk, const Line* lines, int64_t n, double weight)
             kept += repeated
             returns += (last >= first_occasion) - repeated
             seen += last < first_occasion
-            products[bought[k]].last_occasion = occasion
-            products[bought[k]].links += 1
-            link = &walk.links[k]
-            link.origin, link.household, link.period = bought[k], <uint32_t>walk.tally.households, <uint8_t>period
-            link.arrived, link.before, link.after = <uint32_t>(share * (before - repeated)), <uint16_t>after, 0
+            products[bought[k]].last_occasion = <uint32_t>occasion
+            links[k] = Link(0, 0, 0, <uint32_t>(share * TIMELINE_UNIT * (before - repeated)), 0, 0, <uint8_t>period, 0)
         repeats += kept
         chances += left * (after - kept)
         if linked:
             pairs += 1
+            n_cells += before * after
             for k in range(start - before, start):
-                link = &walk.links[k]
-                link.next_start, link.after, link.next_period = <uint32_t>start, <uint16_t>after, <uint8_t>period
-                link.repeated = products[bought[k]].last_occasion == occasion
-            walk.tally.n_cells += before * after
+                links[k].weight = weight * share
+                links[k].cap = share * (after - (products[bought[k]].last_occasion == occasion))
+                links[k].next_start = <uint32_t>(walk.first_bought + start)
+                links[k].left = <uint32_t>(links[k].cap * TIMELINE_UNIT)
+                links[k].after, links[k].next_period = <uint16_t>after, <uint8_t>period
+                products[bought[k]].leaving += links[k].cap
         before = after
-    walk.n_links = end
-    walk.tally.occasions = occasion
-    walk.tally.pairs += pairs
-    walk.tally.long_intervals += occasion - first_occasion - pairs
+    walk.n_bought = walk.first_bought + end
+    tally.occasions = occasion
+    tally.pairs += pairs
+    tally.n_cells += n_cells
+    tally.long_intervals += occasion - first_occasion - pairs
     if repeats:  # only a household that repeats can show the runs that sorting by product leaves
-        walk.tally.returns += returns
-        walk.tally.chances_to_return += chances
+        tally.returns += returns
+        tally.chances_to_return += chances
     return OK
+
+
+cdef void file_links(Walk* walk) noexcept nogil:
+    """Cap the household's switches out of each product at 1, and put its links with their products."""
+    cdef const int32_t* bought = walk.bought + walk.first_bought
+    cdef int64_t k, n = walk.n_bought - walk.first_bought
+    cdef Product* product
+    cdef Link* link
+    for k in range(n):
+        product = &walk.products[bought[k]]
+        link = &walk.links[product.stop_link]
+        product.stop_link += 1
+        link[0] = walk.own_links[k]
+        link.cap = 1 / max(product.leaving, 1.0)
+    for k in range(n):
+        walk.products[bought[k]].leaving = 0
+    walk.first_bought = walk.n_bought
 
 
 cdef int link_household(Walk* walk, const Line* lines, int64_t n) noexcept nogil:
     cdef const Detail* details = walk.details
+    cdef Tally* tally = walk.out.tally
     cdef double weight = details[lines[0].row].weight if details != NULL else 1
     cdef int64_t start = 0, stop
     cdef int status, size_class = 0
+    cdef Amounts* amounts
     while (<int64_t>1 << size_class) < n:
         size_class += 1
-    walk.tally.sizes[size_class] += 1
+    tally.sizes[size_class] += 1
     if n > walk.rules.max_lines:
-        walk.tally.outsized_households += 1
-        walk.tally.outsized_lines += n
+        tally.outsized_households += 1
+        tally.outsized_lines += n
         return OK
     while start < n:
         stop = start if details != NULL else n
         while stop < n and details[lines[stop].row].context == details[lines[start].row].context:
             if details[lines[stop].row].weight != weight:
                 return WEIGHT_VARIES
+            amounts = &walk.out.amounts[lines[stop].product]
+            amounts.purchases += weight
+            amounts.units += weight * details[lines[stop].row].units
+            amounts.revenue += weight * details[lines[stop].row].revenue
             stop += 1
         status = link_occasions(walk, lines + start, stop - start, weight)
         if status != OK:
             return status
         start = stop
-    walk.weights[walk.tally.households] = weight
-    walk.tally.households += 1
-    walk.tally.household_weight += weight
+    file_links(walk)
+    tally.households += 1
+    tally.household_weight += weight
     return OK
 
 
-cdef int64_t write_row(Walk* walk, const Link* links, int64_t n, Cell* cells, int64_t n_cells) noexcept nogil:
+cdef int64_t write_row(Walk* walk, int32_t origin, Cell* cells, int64_t n_cells) noexcept nogil:
     """Spread one origin's links, in household order, over its cells. Returns the new number of cells."""
-    cdef int64_t i = 0, stop, k, row_start = n_cells
-    cdef int32_t origin = links[0].origin, destination
-    cdef double leaving, switched, weight, cap
-    cdef Activity* activity = walk.timeline + <int64_t>origin * walk.rules.n_periods
+    cdef const Link* links = walk.links + walk.products[origin].first_link
+    cdef int64_t i, k, row_start = n_cells, n = walk.products[origin].stop_link - walk.products[origin].first_link
+    cdef int32_t destination, code = walk.codes[origin]
+    cdef Activity* activity = walk.out.timeline + <int64_t>code * walk.rules.n_periods
     cdef Product* product
     cdef Cell* cell
     cdef bint is_new
-    while i < n:
-        stop, leaving = i, 0
-        while stop < n and links[stop].household == links[i].household:
-            activity[links[stop].period].lines += 1
-            activity[links[stop].period].switches_in += links[stop].arrived
-            if links[stop].after:
-                switched = (links[stop].after - links[stop].repeated) / (<double>links[stop].before * links[stop].after)
-                leaving += switched
-                activity[links[stop].next_period].switches_out += <int64_t>(switched * TIMELINE_UNIT)
-            stop += 1
-        cap = 1 / max(leaving, 1.0)
-        for i in range(i, stop):
-            if not links[i].after:
-                continue
-            weight = walk.weights[links[i].household] / (<double>links[i].before * links[i].after)
-            for k in range(links[i].next_start, links[i].next_start + links[i].after):
-                destination = walk.bought[k]
-                product = &walk.products[destination]
-                # Without a branch, which would be a coin toss: the next free cell is readied whether needed or not.
-                cells[n_cells] = Cell(origin, destination, 0, 0)
-                is_new = product.cell <= row_start
-                n_cells += is_new
-                product.cell += is_new * (n_cells - product.cell)
-                cell = &cells[product.cell - 1]
-                cell.weight += weight
-                cell.capped += weight * cap
-        i = stop
+    for i in range(n):
+        activity[links[i].period].lines += 1
+        activity[links[i].period].switches_in += links[i].arrived
+        activity[links[i].next_period].switches_out += links[i].left
+        for k in range(links[i].next_start, links[i].next_start + links[i].after):
+            destination = walk.bought[k]
+            product = &walk.products[destination]
+            # Without a branch, which would be a coin toss: the next free cell is readied whether needed or not.
+            cells[n_cells] = Cell(code, walk.codes[destination], 0, 0)
+            is_new = product.cell <= row_start
+            n_cells += is_new
+            product.cell += is_new * (n_cells - product.cell)
+            cell = &cells[product.cell - 1]
+            cell.weight += links[i].weight
+            cell.capped += links[i].weight * links[i].cap
     return n_cells
 
 
-cdef void write_cells(Walk* walk, Link* by_origin, Cell* cells) noexcept nogil:
-    cdef int64_t i, n_cells = 0
-    cdef uint32_t start = 0
-    cdef Product* product
-    for i in range(walk.rules.n_products):
-        product = &walk.products[i]
-        product.links, start = start, start + product.links
-    for i in range(walk.n_links):
-        product = &walk.products[walk.links[i].origin]
-        by_origin[product.links] = walk.links[i]
-        product.links += 1
-    start = 0
-    for i in range(walk.rules.n_products):
-        if walk.products[i].links > start:
-            n_cells = write_row(walk, by_origin + start, walk.products[i].links - start, cells, n_cells)
-            start = walk.products[i].links
-    walk.tally.n_cells = n_cells
+cdef void write_fold(Walk* walk) noexcept nogil:
+    cdef Output* out = walk.out
+    cdef int64_t n_cells = 0, n_sales = 0
+    cdef int32_t product
+    for product in range(walk.n_products):
+        if walk.products[product].lines:  # else only outsized households bought it
+            n_cells = write_row(walk, product, out.cells, n_cells)
+            out.sales[n_sales] = Sales(walk.codes[product], walk.products[product].lines)
+            if out.amounts != NULL:
+                out.amounts[n_sales] = out.amounts[product]
+            n_sales += 1
+    out.tally.n_cells, out.tally.n_sales = n_cells, n_sales
+    out.cells += n_cells
+    out.room -= n_cells
+    out.sales += n_sales
+    if out.amounts != NULL:
+        out.amounts += n_sales
 
 
-cdef int count_sorted(Walk* walk, Line* lines, int64_t n, Cell* cells, int64_t capacity) noexcept nogil:
-    cdef int64_t start = 0, stop, n_products = walk.rules.n_products
+cdef int count_sorted(Walk* walk, const Line* lines, int64_t n) noexcept nogil:
+    cdef Tally* tally = walk.out.tally
+    cdef int64_t start = 0, stop
     cdef int status
+    if walk.out.amounts != NULL:
+        memset(walk.out.amounts, 0, walk.n_products * sizeof(Amounts))
+    walk.n_bought = walk.first_bought = 0
     while start < n:
         stop = start
         while stop < n and lines[stop].household == lines[start].household:
             stop += 1
         status = link_household(walk, lines + start, stop - start)
         if status != OK:
-            walk.tally.culprit = lines[start].household
+            tally.culprit = lines[start].household
             return status
         start = stop
-    walk.tally.n_cells = min(walk.tally.n_cells + 1, n_products * n_products + 1)
-    if walk.tally.n_cells > capacity:
+    tally.n_cells = min(tally.n_cells, <int64_t>walk.n_products * walk.n_products) + 1
+    if tally.n_cells > walk.out.room:
         return NO_SPACE
-    write_cells(walk, <Link*>lines, cells)  # the lines are done with, and a link is no larger than a line
-    for start in range(n_products):
-        if walk.sales[start].lines:
-            walk.sales[start].product = start
-            walk.sales[walk.tally.n_sales] = walk.sales[start]
-            walk.tally.n_sales += 1
+    write_fold(walk)
     return OK
 
 
-cdef int count_fold(
-    Line* lines, const Detail* details, int64_t n, const Rules* rules,
-    Cell* cells, int64_t capacity, Sales* sales, Activity* timeline, Tally* tally,
-) noexcept nogil:
-    """Fill `cells`, `sales` (room for every product) and `tally`, and add to `timeline` (products x periods).
+cdef void number_products(Walk* walk, Line* lines, int64_t n, const int32_t* codes, uint32_t* numbers) noexcept nogil:
+    """Renumber the lines' products in the order of their `codes`, and give each room for its links."""
+    cdef int64_t i
+    cdef int32_t product, count = 0
+    cdef uint32_t start = 0
+    memset(numbers, 0, walk.rules.n_products * sizeof(uint32_t))
+    for i in range(n):
+        product = lines[i].product = codes[lines[i].product] if codes != NULL else lines[i].product
+        numbers[product] += 1
+    for product in range(walk.rules.n_products):
+        walk.codes[count] = product
+        count += numbers[product] > 0
+    for product in range(count):
+        walk.products[product] = Product(0, 0, 0, start, start, 0)
+        start += numbers[walk.codes[product]]
+        numbers[walk.codes[product]] = product
+    for i in range(n):
+        lines[i].product = numbers[lines[i].product]
+    walk.n_products = count
 
-    `lines` is used up, and `details` may be NULL. After any status but OK, the timeline holds part of the fold.
+
+cdef int64_t gather(const Hand* hands, int64_t n_hands, int fold, Line* lines, Detail* details) noexcept nogil:
+    """The fold's number of lines. They are copied out unless `lines` is NULL."""
+    cdef int64_t k, start, size, n = 0
+    for k in range(n_hands):
+        start, size = hands[k].starts[fold], hands[k].starts[fold + 1] - hands[k].starts[fold]
+        if lines != NULL:
+            memcpy(lines + n, hands[k].lines + start, size * sizeof(Line))
+        if details != NULL:
+            memcpy(details + n, hands[k].details + start, size * sizeof(Detail))
+        n += size
+    return n
+
+
+cdef int count_folds(
+    const Hand* hands, int64_t n_hands, int first, int stop, const int32_t* codes, const Rules* rules, Output* out,
+) noexcept nogil:
+    """Count folds first:stop, whose products `codes` renumbers unless it is NULL.
+
+    On failure `out.tally` is at the fold to blame, and after NO_SPACE the count can go on from there.
     """
-    memset(tally, 0, sizeof(Tally))
-    if n == 0:
-        return OK
-    if not (0 < n < (<int64_t>1 << 32) and 0 < rules.n_periods <= 256 and rules.max_basket < 65536):
+    cdef int fold, status = OK
+    cdef int64_t n, most = 0, n_details
+    for fold in range(first, stop):
+        most = max(most, gather(hands, n_hands, fold, NULL, NULL))
+    if not (most < (<int64_t>1 << 32) and 0 < rules.n_periods <= 256 and rules.max_basket < 65536):
         return BAD_ARGUMENT
-    memset(sales, 0, rules.n_products * sizeof(Sales))
-    cdef Line* ordered = <Line*>malloc(n * (sizeof(Line) + sizeof(double) + sizeof(int32_t)))
-    cdef Product* products = <Product*>calloc(rules.n_products, sizeof(Product))
-    cdef int status = OK if ordered != NULL and products != NULL else NO_MEMORY
+    cdef int64_t n_products = min(most, <int64_t>rules.n_products) + 1
+    cdef size_t by_line = sizeof(Line) + 2 * sizeof(Link) + sizeof(int32_t)
+    n_details = most if out.amounts != NULL else 0
+    cdef Line* ordered = <Line*>malloc(
+        most * by_line + n_details * sizeof(Detail) + n_products * (sizeof(Product) + 4) + 4 * <size_t>rules.n_products
+    )
+    if ordered == NULL:
+        return NO_MEMORY
     cdef Walk walk
-    if status == OK and rules.has_baskets:
-        status = align_baskets(lines, details, n)
-    if status == OK:
-        status = sort_lines(lines, details, n, ordered)
-    if status == OK:
-        walk = Walk(rules, details, products, NULL, <double*>(ordered + n), <Link*>lines, 0, sales, timeline, tally)
-        walk.bought = <int32_t*>(walk.weights + n)
-        status = count_sorted(&walk, ordered, n, cells, capacity)
+    walk.rules, walk.out, walk.links = rules, out, <Link*>(ordered + most)
+    cdef Line* lines = <Line*>walk.links  # they are used up before the first link is filed
+    cdef Detail* details = <Detail*>(walk.links + most)
+    walk.own_links = <Link*>(details + n_details)
+    walk.products = <Product*>(walk.own_links + most)
+    walk.bought = <int32_t*>(walk.products + n_products)
+    walk.codes = walk.bought + most
+    walk.details = details = details if n_details else NULL
+    for fold in range(first, stop):
+        memset(out.tally, 0, sizeof(Tally))
+        n = gather(hands, n_hands, fold, lines, details)
+        if n:
+            number_products(&walk, lines, n, codes, <uint32_t*>(walk.codes + n_products))
+            status = align_baskets(lines, details, n) if rules.has_baskets else OK
+            status = status or sort_lines(lines, details, n, ordered)
+            status = status or count_sorted(&walk, ordered, n)
+        if status != OK:
+            break
+        out.tally += 1
     free(ordered)
-    free(products)
     return status
 
 
 def count(
-    Line[::1] lines, Detail[::1] details, const int32_t[::1] codes, Rules rules,
-    Cell[::1] cells, Sales[::1] sales, int64_t[:, :, ::1] timeline, uint8_t[::1] tally,
+    list given, int first, int stop, const int32_t[::1] codes, Rules rules,
+    Cell[::1] cells, Sales[::1] sales, Amounts[::1] amounts, uint8_t[::1] tallies, int64_t[:, :, ::1] timeline,
 ):
-    """`count_fold`, after renumbering the products by `codes`."""
-    cdef const Detail* first_detail = NULL if details is None else &details[0]
-    cdef int64_t i
+    """`count_folds` on hands that are not empty. Returns the status, and how many folds are done."""
+    cdef Tally* first_tally = <Tally*>&tallies[0]
+    cdef Output out = Output(&cells[0], cells.shape[0], &sales[0], NULL, first_tally, <Activity*>&timeline[0, 0, 0])
+    cdef Hand* hands = <Hand*>malloc((len(given) + 1) * sizeof(Hand))
+    cdef const uint8_t[::1] lines, details  # as bytes, since describing a record costs NumPy microseconds
+    cdef const int64_t[::1] starts
+    cdef int64_t k, n_hands = len(given)
     cdef int status
-    with nogil:
-        for i in range(lines.shape[0]):
-            lines[i].product = codes[lines[i].product]
-        status = count_fold(
-            &lines[0], first_detail, lines.shape[0], &rules,
-            &cells[0], cells.shape[0], &sales[0], <Activity*>&timeline[0, 0, 0], <Tally*>&tally[0],
-        )
-    return status
+    if hands == NULL:
+        return NO_MEMORY, 0
+    if amounts is not None:
+        out.amounts = &amounts[0]
+    try:
+        for k in range(n_hands):
+            lines, details, starts = given[k]
+            hands[k] = Hand(<const Line*>&lines[0], NULL, &starts[0])
+            if details is not None:
+                hands[k].details = <const Detail*>&details[0]
+        with nogil:
+            status = count_folds(hands, n_hands, first, stop, &codes[0], &rules, &out)
+    finally:
+        free(hands)
+    return status, out.tally - first_tally

@@ -12,4 +12,7 @@ cdef class Text:
 
     @staticmethod
     cdef Text empty(int64_t size, object owner)
+
+    @staticmethod
+    cdef Text blank(int64_t size, object owner)
     cdef void trim(self) noexcept nogil

@@ -1,20 +1,14 @@
-"""Columns of UTF-8 text, and integer codes for columns of text or integers, without a Python object per row."""
+"""Columns of UTF-8 text, read without a Python object per row."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memchr, memcpy
+from cpython.conversion cimport PyOS_string_to_double
+from libc.math cimport NAN
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memchr, memcpy, memset
 
 from gaptree._kernels.folds cimport NO_KEY
 from gaptree._kernels.random cimport mix
-from gaptree._kernels.status cimport NO_MEMORY, OK
-
-ctypedef struct Slot:
-    int64_t key
-    int64_t code  # plus 1; 0 marks an empty slot
-
-
-cdef inline bint is_digit(char c) noexcept nogil:
-    return <uint8_t>(c - c'0') < 10
+from gaptree._kernels.spelling cimport is_digit, read_clock, read_decimal, read_integer
 
 
 cdef inline int space_at(const char* at, int64_t room) noexcept nogil:
@@ -41,40 +35,6 @@ cdef inline void trim_span(Span* span) noexcept nogil:
             break
 
 
-cdef inline bint read_integer(Span span, int64_t* out) noexcept nogil:
-    """Whether this is an integer as a program prints it: 123, -5 or 123.0, but not 0123."""
-    cdef bint negative = span.start[0] == c'-'
-    cdef int64_t i = negative, digits
-    cdef uint64_t value = 0
-    while i < span.size and is_digit(span.start[i]):
-        value = value * 10 + <uint64_t>(span.start[i] - c'0')
-        i += 1
-    digits = i - negative
-    if digits == 0 or digits > 19 or value >> 63 or (span.start[negative] == c'0' and (digits > 1 or negative)):
-        return False
-    if i + 1 < span.size and span.start[i] == c'.':
-        i += 1
-        while i < span.size and span.start[i] == c'0':
-            i += 1
-    out[0] = -<int64_t>value if negative else <int64_t>value
-    return i == span.size
-
-
-cdef inline int64_t plain_clock(Span span) noexcept nogil:
-    """The seconds in an HH:MM:SS that ends the text and follows a date, or -1."""
-    cdef const char* at = span.start + span.size - 8
-    cdef int64_t seconds = 0, part
-    cdef int k
-    if span.size < 14 or at[2] != c':' or at[5] != c':' or span.start[span.size - 9] not in b" T":
-        return -1
-    for k in range(0, 9, 3):
-        part = 10 * (at[k] - c'0') + at[k + 1] - c'0'
-        if not (is_digit(at[k]) and is_digit(at[k + 1]) and part < (60 if k else 24)):
-            return -1
-        seconds = 60 * seconds + part
-    return seconds
-
-
 cdef inline int64_t hash_span(Span span) noexcept nogil:
     cdef uint64_t word = 0, state = <uint64_t>span.size * 0x9E3779B97F4A7C15ULL
     cdef int64_t i = 0
@@ -90,54 +50,6 @@ cdef inline int64_t hash_span(Span span) noexcept nogil:
     return <int64_t>mix(state ^ word)
 
 
-cdef inline Slot* find_slot(Slot* table, int bits, int64_t key) noexcept nogil:
-    cdef uint64_t at = (<uint64_t>key * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
-    while table[at].code and table[at].key != key:
-        at = (at + 1) & ((<uint64_t>1 << bits) - 1)
-    return table + at
-
-
-cdef int number_keys(const int64_t* keys, int64_t n, int32_t* codes, int32_t* firsts, int64_t* found) noexcept nogil:
-    """Number the distinct keys in order of appearance, NO_KEY as -1, and note each one's first row."""
-    cdef int bits = 12
-    cdef Slot* table = <Slot*>calloc(<size_t>1 << bits, sizeof(Slot))
-    cdef Slot* slot
-    cdef int64_t i, code, count = 0
-    for i in range(n):
-        if table == NULL:
-            return NO_MEMORY
-        if keys[i] == NO_KEY:
-            codes[i] = -1
-            continue
-        slot = find_slot(table, bits, keys[i])
-        if slot.code:
-            codes[i] = <int32_t>(slot.code - 1)
-            continue
-        codes[i], firsts[count] = <int32_t>count, <int32_t>i
-        count += 1
-        slot[0] = Slot(keys[i], count)
-        if count << (3 if bits < 16 else 1) > (<int64_t>1 << bits):  # a sparse table mispredicts less
-            free(table)
-            bits += 1
-            table = <Slot*>calloc(<size_t>1 << bits, sizeof(Slot))
-            for code in range(count if table != NULL else 0):
-                find_slot(table, bits, keys[firsts[code]])[0] = Slot(keys[firsts[code]], code + 1)
-    free(table)
-    found[0] = count
-    return OK
-
-
-def factorize(const int64_t[::1] keys, int32_t[::1] codes, int32_t[::1] firsts):
-    """Fill `codes` and the start of `firsts`; return how many distinct keys there are."""
-    cdef int64_t found = 0
-    cdef int status
-    with nogil:
-        status = number_keys(&keys[0], keys.shape[0], &codes[0], &firsts[0], &found)
-    if status != OK:
-        raise MemoryError
-    return found
-
-
 cdef class Text:
     """Trimmed strings; an empty one is missing."""
 
@@ -147,6 +59,12 @@ cdef class Text:
         text.spans, text.size, text.owner = <Span*>malloc((size + 1) * sizeof(Span)), size, owner
         if text.spans == NULL:
             raise MemoryError
+        return text
+
+    @staticmethod
+    cdef Text blank(int64_t size, object owner):
+        cdef Text text = Text.empty(size, owner)
+        memset(text.spans, 0, size * sizeof(Span))
         return text
 
     @staticmethod
@@ -173,8 +91,11 @@ cdef class Text:
 
     cdef void trim(self) noexcept nogil:
         cdef int64_t i
+        cdef Span* span
         for i in range(self.size):
-            trim_span(&self.spans[i])
+            span = &self.spans[i]
+            if span.size and (<signed char>span.start[0] <= c' ') | (<signed char>span.start[span.size - 1] <= c' '):
+                trim_span(span)
 
     def __dealloc__(self):
         free(self.spans)
@@ -192,39 +113,64 @@ cdef class Text:
         return strings
 
     def keys(self, int64_t[::1] out):
-        """An integer's value, a 64-bit hash of other text, NO_KEY if missing. Returns how many were hashed."""
-        cdef int64_t i, hashed = 0
+        """An integer's value, a 64-bit hash of other text, NO_KEY if missing."""
+        cdef int64_t i
         with nogil:
             for i in range(self.size):
                 if self.spans[i].size == 0:
                     out[i] = NO_KEY
                 elif not read_integer(self.spans[i], &out[i]):
                     out[i] = hash_span(self.spans[i])
-                    hashed += 1
-        return hashed
+
+    def decimals(self, char mark, double[::1] out):
+        """Read plain numbers, and blanks as NaN. Returns the text of the other rows, or None if there are none."""
+        cdef char spelled[41]
+        cdef int64_t i, k, n_long = 0, n_left = 0
+        cdef int digits
+        with nogil:
+            for i in range(self.size):
+                out[i] = NAN
+                if self.spans[i].size:
+                    digits = read_decimal(self.spans[i], mark, &out[i])
+                    n_long += digits > 15
+                    n_left += digits == 0
+        cdef Text rest = Text.blank(self.size, self) if n_left else None
+        for i in range(self.size if n_long or n_left else 0):
+            digits = read_decimal(self.spans[i], mark, &out[i]) if self.spans[i].size else 1
+            if digits == 0:
+                rest.spans[i] = self.spans[i]
+            elif digits > 15:
+                for k in range(self.spans[i].size):
+                    spelled[k] = c'.' if self.spans[i].start[k] == mark else self.spans[i].start[k]
+                spelled[self.spans[i].size] = 0
+                out[i] = PyOS_string_to_double(spelled, NULL, NULL)
+        return rest
 
     def split_clock(self, double[::1] seconds):
-        """Cut each timestamp before its hour. Days and clock times each repeat, so few need parsing.
+        """Cut each timestamp before its hour; days repeat, so few need parsing.
 
-        A plain HH:MM:SS, of which there are too many for that, goes straight to `seconds` and leaves no text.
+        A plain time of day goes straight to `seconds`. Any others are returned as text.
         """
-        cdef Text days = Text.empty(self.size, self), clocks = Text.empty(self.size, self)
+        cdef Text days = Text.empty(self.size, self)
         cdef const char* colon
         cdef Span span
-        cdef int64_t i, cut, plain, n_left = 0
+        cdef int64_t i, cut = 0, n_left = 0
         with nogil:
             for i in range(self.size):
                 span = self.spans[i]
-                plain = plain_clock(span)
-                if plain >= 0:
-                    days.spans[i], clocks.spans[i] = Span(span.start, span.size - 8), Span(span.start, 0)
-                    seconds[i] = <double>plain
-                    continue
-                colon = <const char*>memchr(span.start, c':', span.size)
-                cut = colon - span.start if colon != NULL else span.size
-                while colon != NULL and cut and colon - span.start - cut < 2 and is_digit(span.start[cut - 1]):
-                    cut -= 1
-                days.spans[i], clocks.spans[i] = Span(span.start, cut), Span(span.start + cut, span.size - cut)
-                seconds[i] = 0
-                n_left += cut < span.size
-        return days, clocks if n_left else None
+                # The clock usually starts where the last row's did.
+                if not (0 < cut < span.size - 2 and span.start[cut + 2] == c':' and span.start[cut - 1] in b" T"):
+                    colon = <const char*>memchr(span.start, c':', span.size)
+                    cut = colon - span.start if colon != NULL else span.size
+                    while colon != NULL and cut and colon - span.start - cut < 2 and is_digit(span.start[cut - 1]):
+                        cut -= 1
+                days.spans[i] = Span(span.start, cut)
+                if not (cut > 5 and read_clock(span.start + cut, span.start + span.size, &seconds[i])):
+                    seconds[i] = NAN if cut < span.size else 0
+                    n_left += cut < span.size
+        cdef Text clocks = Text.blank(self.size, self) if n_left else None
+        for i in range(self.size if n_left else 0):
+            if seconds[i] != seconds[i]:
+                span, cut, seconds[i] = self.spans[i], days.spans[i].size, 0
+                clocks.spans[i] = Span(span.start + cut, span.size - cut)
+        return days, clocks

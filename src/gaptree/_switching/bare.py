@@ -1,6 +1,7 @@
 """A matrix that arrives already counted, without the households behind it."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -86,5 +87,5 @@ def random_folds(counts: Counts) -> list[Fold]:
         left = left - drawn
         cells, weights = np.concatenate([cell[entries], large]), np.concatenate([weight[entries], drawn])
         filled = make_cells(origins[cells], counts.destinations[cells], weights, weights)
-        folds.append(Fold(sum_cells([filled], len(counts.row_starts) - 1).cells(), EMPTY_FOLD.sales, EMPTY_FOLD.tally))
+        folds.append(replace(EMPTY_FOLD, cells=sum_cells([filled], len(counts.row_starts) - 1).cells()))
     return folds

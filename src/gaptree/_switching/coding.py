@@ -1,7 +1,6 @@
 """From batches of a purchase table to coded lines, dealt into household folds."""
 
 import math
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,11 +11,12 @@ import numpy as np
 
 from gaptree import _limits
 from gaptree._errors import InputError
-from gaptree._kernels import folds, line_order, records
-from gaptree._kernels.pool import in_order
+from gaptree._kernels import folds, line_order
+from gaptree._kernels.pool import in_order, thread_count
 from gaptree._kernels.status import check
 from gaptree._switching.audit import describe
-from gaptree._switching.shelf import Shelf, Stored
+from gaptree._switching.hands import Dealer, Hand, gather
+from gaptree._tables.dictionary import Dictionary
 from gaptree._tables.labels import as_labels, natural
 from gaptree._tables.sources import open_table
 from gaptree._tables.table import Batch, Table
@@ -67,58 +67,23 @@ def plan_reading(columns: Mapping[str, str], batches: Iterator[Batch], options: 
     )
 
 
-class Dictionary:
-    """Product codes in the order that threads meet them."""
-
-    def __init__(self) -> None:
-        self.codes: dict[str, int] = {}
-        self._lock = threading.Lock()
-
-    def code(self, labels: Sequence[str]) -> Ints:
-        with self._lock:
-            codes = [self.codes.setdefault(text, len(self.codes)) for text in labels]
-        _limits.check_limit(len(self.codes), _limits.PRODUCTS, "or more products", "Is that the product column?")
-        return np.array(codes, np.int32)
-
-
-@dataclass
-class Hand:
-    """One batch's lines of one segment, sorted by fold."""
-
-    lines: Stored
-    details: Stored | None
-    starts: list[int]
-    products: Ints  # the codes that occur
-    first_time: float
-    last_time: float
-
-    def fold(self, index: int) -> tuple[Records, Records | None]:
-        part = slice(self.starts[index], self.starts[index + 1])
-        return self.lines[part], None if self.details is None else self.details[part]
-
-
-def join_hands(parts: Sequence[tuple[Records, Records | None]]) -> tuple[Records, Records | None]:
-    """Fresh copies of a fold's lines and details, which a kernel may use up."""
-    details = [part for _, part in parts if part is not None]
-    return join([lines for lines, _ in parts]), join(details) if details else None
-
-
 def deal_batch(
-    batch: Batch, reading: Reading, code: Callable[[Sequence[str]], Ints], grouping: Grouping | None = None
-) -> tuple[dict[str, Hand], Counter[str]]:
-    """Each segment's hand, and what was left out by reason."""
+    batch: Batch, reading: Reading, products: Dictionary, dealer: Dealer, grouping: Grouping | None = None
+) -> Counter[str]:
+    """Code a batch and give each segment's lines to the `dealer`. Returns what was left out, by reason."""
     columns = reading.columns
-    local, labels = batch.codes(columns["product"])
     values: dict[str, Any] = {
+        "product": products.code(batch, columns["product"]),
         "household": batch.keys(columns["household"]),
         "time": reading.times.read(batch) if "time" in columns else np.zeros(len(batch)),
         **{role: batch.keys(columns[role]) for role in ("basket", "context") if role in columns},
         **{role: batch.numbers(columns[role]) for role in ("weight", "quantity", "revenue") if role in columns},
     }
+    _limits.check_limit(len(products.labels), _limits.PRODUCTS, "or more products", "Is that the product column?")
     segment, segments = grouping(batch, reading, values["time"]) if grouping else (None, [""])
     audit: Counter[str] = Counter()
     dropped = np.zeros(len(batch), bool)
-    for reason, faulty in _faults(reading, values, local, labels, segment):
+    for reason, faulty in _faults(reading, values, products, segment):
         if faulty.any():
             audit[reason] = int(np.count_nonzero(faulty & ~dropped))
             dropped |= faulty
@@ -127,8 +92,6 @@ def deal_batch(
     if "revenue" in values:
         audit["kept_without_revenue"] = int(np.count_nonzero(np.isnan(values["revenue"]) & ~dropped))
         values["revenue"] = np.nan_to_num(values["revenue"])
-    values["product"] = local
-    codes = code(labels)
     if segment is None:
         parts = {"": np.flatnonzero(~dropped) if dropped.any() else slice(None)} if not dropped.all() else {}
     else:
@@ -138,19 +101,22 @@ def deal_batch(
         parts = {
             name: part for name, part in zip(segments, np.split(rows, np.cumsum(sizes)), strict=False) if len(part)
         }
-    return {name: _deal(values, part, codes, reading.has_details) for name, part in parts.items()}, audit
+    for name, part in parts.items():
+        dealer.deal(name, {role: column[part] for role, column in values.items()}, reading.has_details)
+    return audit
 
 
 def _faults(
-    reading: Reading, values: Mapping[str, Any], local: Ints, labels: Sequence[str], segment: Ints | None
+    reading: Reading, values: Mapping[str, Any], products: Dictionary, segment: Ints | None
 ) -> Iterator[tuple[str, Bools]]:
     """A line counts under the first reason that applies."""
     if math.isfinite(reading.start) or math.isfinite(reading.end):
         yield "outside_window", (values["time"] < reading.start) | (values["time"] > reading.end)
-    if reading.only is not None:
-        yield "other_products", np.array([*(text not in reading.only for text in labels), False])[local]
+    if (only := reading.only) is not None:
+        unwanted = products.meanings(lambda labels: [text not in only for text in labels], False)
+        yield "other_products", unwanted.astype(bool).take(values["product"])
     yield "no_household", values["household"] == folds.MISSING_KEY
-    yield "no_product", local < 0
+    yield "no_product", values["product"] < 0
     yield "no_time", np.isnan(values["time"])
     if "quantity" in values:
         yield "no_quantity", np.isnan(values["quantity"])
@@ -159,17 +125,6 @@ def _faults(
         yield "zero_weight", values["weight"] == 0
     if segment is not None:
         yield "no_segment", segment < 0
-
-
-def _deal(values: Mapping[str, Any], rows: Ints | slice, codes: Ints, has_details: bool) -> Hand:
-    kept = {role: column[rows] for role, column in values.items()}
-    present = codes if isinstance(rows, slice) else codes[np.bincount(kept["product"], minlength=len(codes)) > 0]
-    lines = np.empty(len(kept["time"]), records.LINE)
-    details = np.empty(len(lines), records.DETAIL) if has_details else None
-    starts = np.empty(folds.N_FOLDS + 1, np.int64)
-    extras = kept.get("basket"), kept.get("context"), kept.get("weight"), kept.get("quantity"), kept.get("revenue")
-    check(folds.deal(kept["household"], kept["time"], kept["product"], codes, *extras, lines, details, starts))
-    return Hand(lines, details, starts.tolist(), present, float(kept["time"].min()), float(kept["time"].max()))
 
 
 @dataclass
@@ -181,15 +136,12 @@ class DealtLog:
     labels: tuple[str, ...]
     codes: Ints  # from a line's product code to its position in `labels`
     hands: Sequence[Hand]
+    time_range: tuple[float, float]
     audit: Counter[str] = field(default_factory=Counter)
     budget: float = math.inf
 
-    @property
-    def time_range(self) -> tuple[float, float]:
-        return min(hand.first_time for hand in self.hands), max(hand.last_time for hand in self.hands)
-
     def fold(self, index: int) -> tuple[Records, Records | None]:
-        return join_hands([hand.fold(index) for hand in self.hands])
+        return gather(self.hands, index, index + 1)
 
     def sorted_fold(self, index: int) -> tuple[Records, Records | None]:
         """Lines by household, context, time and product, with products as positions in `labels`."""
@@ -210,17 +162,13 @@ class DealtLog:
         return str(key)
 
 
-def join(parts: Sequence[Records]) -> Records:
-    """NumPy copies bytes several times faster than it copies records."""
-    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
-
-
 def sorted_labels(known: Sequence[str], present: Ints) -> tuple[tuple[str, ...], Ints]:
-    """The labels that occur, in natural order, and each known label's position among them."""
-    order = sorted(present.tolist(), key=lambda code: natural(known[code]))
+    """The labels that occur, in natural order, and each one's position among them, by its code in `known`."""
+    occurring = [known[code] for code in present.tolist()]
+    position = {text: k for k, text in enumerate(sorted(set(occurring), key=natural))}
     codes = np.zeros(len(known), np.int32)
-    codes[order] = np.arange(len(order))
-    return tuple(known[code] for code in order), codes
+    codes[present] = [position[text] for text in occurring]
+    return tuple(position), codes
 
 
 def nothing_left(table: Table, audit: Counter[str]) -> InputError:
@@ -239,6 +187,7 @@ def deal_log(
     also: Sequence[str] = (),
 ) -> dict[str, DealtLog]:
     """Read a log once. `options` are those of `count_switches`; `also` are columns that `grouping` needs."""
+    workers = thread_count(workers)
     table = open_log(source, options, workers)
     columns = find_columns(table, options)
     batches = table.batches([*columns.values(), *also])
@@ -247,30 +196,24 @@ def deal_log(
         raise nothing_left(table, Counter())
     reading = plan_reading(columns, chain([first], table.batches([columns.get("time", "")])), options)
     budget = MEMORY_BUDGET if table.is_streamed else math.inf
-    dictionary, shelf = Dictionary(), Shelf(budget)
+    products, dealer = Dictionary(), Dealer(budget)
 
-    def deal(batch: Batch) -> tuple[int, dict[str, Hand], Counter[str]]:
-        hands, audit = deal_batch(batch, reading, dictionary.code, grouping)
-        for hand in hands.values():
-            hand.lines = shelf.put(hand.lines[:])
-            hand.details = None if hand.details is None else shelf.put(hand.details[:])
-        return batch.start + len(batch), hands, audit
+    def deal(batch: Batch) -> tuple[int, Counter[str]]:
+        return batch.start + len(batch), deal_batch(batch, reading, products, dealer, grouping)
 
-    segments: dict[str, list[Hand]] = {}
     audit: Counter[str] = Counter()
     progress: Progress | None = options.get("progress")
-    for done, hands, left_out in in_order(deal, chain([first], batches), workers):
+    is_small = table.n_rows is not None and table.n_rows <= len(first)
+    for done, left_out in in_order(deal, chain([first], batches), 1 if is_small else workers):
         audit += left_out
-        for name, hand in hands.items():
-            segments.setdefault(name, []).append(hand)
-        _limits.check_limit(len(segments), _limits.SEGMENTS, "or more segments", "Group them first.")
         if progress:
             progress(done, table.n_rows)
-    if not segments:
+    if not dealer.piles:
         raise nothing_left(table, audit)
-    known = list(dictionary.codes)
     logs = {}
-    for name in sorted(segments, key=natural):
-        labels, codes = sorted_labels(known, np.unique(np.concatenate([hand.products for hand in segments[name]])))
-        logs[name] = DealtLog(table, reading, labels, codes, segments[name], audit, budget)
+    for name, pile in sorted(dealer.finish().items(), key=lambda item: natural(item[0])):
+        labels, codes = sorted_labels(products.labels, np.flatnonzero(pile.present[: len(products.labels)]))
+        logs[name] = DealtLog(
+            table, reading, labels, codes, pile.hands, (pile.first_time, pile.last_time), audit, budget
+        )
     return logs

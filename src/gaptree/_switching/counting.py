@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ from gaptree._kernels.status import Status, check
 from gaptree._switching.audit import describe
 from gaptree._switching.coding import DealtLog, Reading
 from gaptree._switching.folds import EMPTY_FOLD, Fold, sum_tallies
+from gaptree._switching.hands import Hand
 from gaptree._switching.matrix import SwitchingMatrix
-from gaptree._switching.shelf import Shelf
+from gaptree._switching.shelf import Shelf, part
 from gaptree._switching.timeline import SWITCHES_IN, Timeline
 from gaptree._tables.blocks import counted
 from gaptree._tables.times import duration
@@ -29,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 _ORDINARY_LINES = 2_000  # no household with this many lines or fewer is outsized
 _TIMES_TYPICAL = 100
+_LINES_PER_THREAD, _LINES_PER_TASK = 30_000, 600_000
 
 
 @dataclass(frozen=True)
@@ -53,10 +56,14 @@ class HouseholdError(Exception):
 Counted = tuple[list[Fold], Timeline]
 
 
-def count_fold(read: Callable[[], tuple[Records, Records | None]], plan: Plan, timeline: Timeline) -> Fold:
-    lines, details = read()
-    if not len(lines):
-        return EMPTY_FOLD
+def count_folds(hands: Sequence[Hand], plan: Plan, timeline: Timeline, shelf: Shelf) -> list[Fold]:
+    """Every fold that the `hands`, which are in memory, have."""
+    sizes = np.diff(np.sum([hand.starts for hand in hands], axis=0))
+    given = [
+        (hand.lines[:].view(np.uint8), None if hand.details is None else hand.details[:].view(np.uint8), hand.starts)
+        for hand in hands
+        if len(hand.lines)
+    ]
     rules = {
         "n_products": len(plan.labels),
         "max_basket": _limits.BASKET_PRODUCTS,
@@ -67,34 +74,48 @@ def count_fold(read: Callable[[], tuple[Records, Records | None]], plan: Plan, t
         "first_period": timeline.first_period,
         "period_length": timeline.period_length,
     }
-    sales, tally = np.empty(len(plan.labels), records.SALES), np.zeros(1, records.TALLY)
-    cells = np.empty(len(lines), records.CELL)
-    status = pairs.count(lines, details, plan.codes, rules, cells, sales, timeline.activity, tally.view(np.uint8))
-    if status == Status.NO_SPACE:  # baskets can make more cells than lines
-        cells = np.empty(tally["n_cells"][0], records.CELL)
-        status = pairs.count(*read(), plan.codes, rules, cells, sales, timeline.activity, tally.view(np.uint8))
-    if status in (Status.BASKET_TOO_LARGE, Status.WEIGHT_VARIES):
-        raise HouseholdError(status, int(tally["culprit"][0]))
-    check(status)
-    cells.resize(tally["n_cells"][0], refcheck=False)
-    sales.resize(tally["n_sales"][0], refcheck=False)
-    return Fold(cells, sales, tally)
+    folds: list[Fold] = []
+    room = int(sizes.sum()) + 1
+    while len(folds) < len(sizes):
+        n_sales = int(np.minimum(sizes[len(folds) :], len(plan.labels)).sum()) + 1
+        cells, sales = np.empty(room, records.CELL), np.empty(n_sales, records.SALES)
+        amounts = np.empty(n_sales, records.AMOUNTS) if plan.reading.has_details else None
+        tallies = np.empty(len(sizes) - len(folds), records.TALLY)
+        out = cells, sales, amounts, tallies.view(np.uint8), timeline.activity
+        status, done = pairs.count(given, len(folds), len(sizes), plan.codes, rules, *out)
+        if status in (Status.BASKET_TOO_LARGE, Status.WEIGHT_VARIES):
+            raise HouseholdError(status, int(tallies["culprit"][done]))
+        if status == Status.NO_SPACE:  # baskets can make more cells than lines
+            room = max(room, int(tallies["n_cells"][done]) * min(len(tallies) - done, 4))
+        else:
+            check(status)
+        folds += _split(cells, sales, amounts, tallies[:done], shelf)
+    return folds
+
+
+def _split(cells: Records, sales: Records, amounts: Records | None, tallies: Records, shelf: Shelf) -> list[Fold]:
+    """The folds that the kernel wrote end to end."""
+    cell_edges, sales_edges = ([0, *np.cumsum(tallies[name]).tolist()] for name in ("n_cells", "n_sales"))
+    cells.resize(cell_edges[-1], refcheck=False)
+    stored, amounts = shelf.put(cells), EMPTY_FOLD.amounts if amounts is None else amounts
+    return [
+        Fold(part(stored, *cell_span), sales[start:stop], amounts[start:stop], tallies[k : k + 1])
+        for k, (cell_span, (start, stop)) in enumerate(zip(pairwise(cell_edges), pairwise(sales_edges), strict=True))
+    ]
 
 
 def _count_locally(log: DealtLog, plan: Plan, workers: int) -> Counted:
-    shelf, threads = Shelf(log.budget), thread_count(workers)
-    n_lines = sum(len(hand.lines) for hand in log.hands)
-    idle = [plan.empty_timeline() for _ in range(threads if n_lines > 1 << 16 else 1)]
+    shelf, n_lines = Shelf(log.budget), sum(len(hand.lines) for hand in log.hands)
+    idle = [plan.empty_timeline() for _ in range(min(thread_count(workers), n_lines // _LINES_PER_THREAD + 1))]
 
     def count(span: tuple[int, int]) -> list[Fold]:
         timeline = idle.pop()
         try:
-            folds = [count_fold(lambda k=k: log.fold(k), plan, timeline) for k in range(*span)]  # type: ignore[misc]
+            return count_folds([hand.cut(*span) for hand in log.hands], plan, timeline, shelf)
         finally:
             idle.append(timeline)
-        return [replace(fold, cells=shelf.put(fold.cells[:])) for fold in folds]
 
-    tasks = spans(N_FOLDS, min(max(N_FOLDS * 300_000 // n_lines, 1), 32))
+    tasks = spans(N_FOLDS, min(max(N_FOLDS * _LINES_PER_TASK // n_lines, 1), N_FOLDS // len(idle)))
     folds = [fold for run in in_order(count, tasks, len(idle)) for fold in run]
     return folds, replace(idle[0], activity=sum((timeline.activity for timeline in idle[1:]), idle[0].activity))
 

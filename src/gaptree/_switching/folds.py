@@ -1,7 +1,7 @@
 """The counts of one fold of households, and their sums."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,11 +9,10 @@ from gaptree._kernels import records
 from gaptree._kernels.cells import Parts
 from gaptree._kernels.pool import in_order, thread_count
 from gaptree._kernels.status import check
-from gaptree._switching.shelf import Stored
+from gaptree._switching.shelf import Stored, join
 from gaptree._typing import Floats, Ints, Records
 
 _CELLS_AT_ONCE = 1 << 24
-SALES_FIELDS = ("lines", "purchases", "units", "revenue")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +36,24 @@ class Counts:
 class Fold:
     cells: Stored
     sales: Records
+    amounts: Records  # one for each of `sales`, or none if the log has no optional columns
     tally: Records  # one record
 
     def regrouped(self, codes: Ints, n_products: int) -> "Fold":
         sales = self.sales.copy()
         sales["product"] = codes[sales["product"]]
-        return Fold(regroup(self.cells[:], codes, n_products).cells(), sales, self.tally)
+        return replace(self, cells=regroup(self.cells[:], codes, n_products).cells(), sales=sales)
+
+    def plus(self, other: "Fold", n_products: int) -> "Fold":
+        sales, amounts = join([self.sales, other.sales]), join([self.amounts, other.amounts])
+        return Fold(
+            sum_cells([self.cells, other.cells], n_products).cells(), sales, amounts, sum_tallies([self, other])
+        )
 
 
-EMPTY_FOLD = Fold(np.empty(0, records.CELL), np.empty(0, records.SALES), np.zeros(1, records.TALLY))
+EMPTY_FOLD = Fold(
+    np.empty(0, records.CELL), np.empty(0, records.SALES), np.empty(0, records.AMOUNTS), np.zeros(1, records.TALLY)
+)
 
 
 def make_cells(origins: Ints, destinations: Ints, weights: Floats, capped: Floats) -> Records:
@@ -100,6 +108,16 @@ def _sum_run(parts: Parts, n_products: int, workers: int) -> Counts:
 
     columns = [np.concatenate(column) for column in zip(*in_order(add_rows, range(n_tasks), workers), strict=True)]
     return Counts(np.concatenate([[0], np.cumsum(sizes)]), *columns)
+
+
+def sum_sales(folds: Sequence[Fold], n_products: int) -> dict[str, Floats]:
+    """Each product's lines, purchases, units and revenue."""
+    sales, amounts = join([fold.sales for fold in folds]), join([fold.amounts for fold in folds])
+    products = sales["product"].astype(np.intp)
+    lines = np.bincount(products, sales["lines"], n_products).astype(float)
+    if not len(amounts):
+        return {"lines": lines, "purchases": lines, "units": lines, "revenue": np.zeros(n_products)}
+    return {"lines": lines, **{name: np.bincount(products, amounts[name], n_products) for name in amounts.dtype.names}}
 
 
 def sum_tallies(folds: Sequence[Fold]) -> Records:

@@ -13,8 +13,7 @@ from gaptree._errors import InputError
 from gaptree._result import Result
 from gaptree._switching.audit import REASONS, describe
 from gaptree._switching.bare import given_entries, holds_shares, random_folds
-from gaptree._switching.coding import join
-from gaptree._switching.folds import EMPTY_FOLD, SALES_FIELDS, Counts, Fold, make_cells, regroup, sum_cells, sum_tallies
+from gaptree._switching.folds import EMPTY_FOLD, Counts, Fold, make_cells, regroup, sum_cells, sum_sales, sum_tallies
 from gaptree._switching.independence import size_index
 from gaptree._switching.timeline import Timeline
 from gaptree._tables.attributes import read_products
@@ -138,8 +137,7 @@ class SwitchingMatrix(Result):
         if self._household_folds is None:
             both = np.bincount(counts.origins, counts.weights, n) + np.bincount(counts.destinations, counts.weights, n)
             return {"lines": both / 2 * self._scale, "purchases": both / 2, "units": both / 2, "revenue": np.zeros(n)}
-        sales = join([fold.sales for fold in self._household_folds])
-        return {name: np.bincount(sales["product"], sales[name], n).astype(float) for name in SALES_FIELDS}
+        return sum_sales(self._household_folds, n)
 
     def _with_folds(self, folds: Sequence[Fold]) -> "SwitchingMatrix":
         if self._household_folds is None:
@@ -186,10 +184,7 @@ class SwitchingMatrix(Result):
         if parts[0]._timeline is None or parts[1]._timeline is None:
             return self._bare(labels, sum_cells([part._counts.cells() for part in parts], len(labels)), False)
         self._check_counted_alike(other)
-        folds = [
-            Fold(sum_cells([a.cells, b.cells], len(labels)).cells(), join([a.sales, b.sales]), sum_tallies([a, b]))
-            for a, b in zip(parts[0]._folds, parts[1]._folds, strict=True)
-        ]
+        folds = [a.plus(b, len(labels)) for a, b in zip(parts[0]._folds, parts[1]._folds, strict=True)]
         audit = Counter(self.audit) + Counter(other.audit)
         return self._from_folds(labels, folds, parts[0]._timeline + parts[1]._timeline, audit, self._settings)
 

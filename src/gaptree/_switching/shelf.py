@@ -6,7 +6,8 @@ import mmap
 import tempfile
 import threading
 import weakref
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -68,3 +69,15 @@ class OnDisk:
 
 
 Stored: TypeAlias = Records | OnDisk
+
+
+def part(stored: Stored, start: int, stop: int) -> Stored:
+    """A slice that stays where it is."""
+    if isinstance(stored, OnDisk):
+        return replace(stored, offset=stored.offset + start * stored.dtype.itemsize, count=stop - start)
+    return stored[start:stop]
+
+
+def join(parts: Sequence[Records]) -> Records:
+    """NumPy copies bytes several times faster than it copies records."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)

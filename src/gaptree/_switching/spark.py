@@ -7,22 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from gaptree import _limits
 from gaptree._errors import InputError
 from gaptree._kernels.folds import N_FOLDS
-from gaptree._switching.coding import (
-    Dictionary,
-    deal_batch,
-    find_columns,
-    join_hands,
-    nothing_left,
-    plan_reading,
-    sorted_labels,
-)
-from gaptree._switching.counting import Counted, HouseholdError, Plan, build_matrix, count_fold, make_plan
+from gaptree._switching.coding import deal_batch, find_columns, nothing_left, plan_reading
+from gaptree._switching.counting import Counted, HouseholdError, Plan, build_matrix, count_folds, make_plan
 from gaptree._switching.folds import EMPTY_FOLD
+from gaptree._switching.hands import Dealer
 from gaptree._switching.matrix import SwitchingMatrix
+from gaptree._switching.shelf import Shelf
+from gaptree._tables.dictionary import Dictionary
 from gaptree._tables.frames import FrameTable
-from gaptree._tables.labels import label
+from gaptree._tables.labels import label, natural
 from gaptree._tables.table import BATCH_ROWS, Batch, Column, Table
 
 _NAME = "The Spark DataFrame"
@@ -92,46 +88,52 @@ def count_on_spark(frame: Any, options: Mapping[str, Any], workers: int) -> Swit
 
     def survey(chunks: Iterator[Any]) -> Iterator[Any]:
         """The products, time range and audit, which every executor must agree on before counting."""
-        local = Dictionary()
+        products = Dictionary()
         try:
             for batch in _batches(chunks, columns):
-                hands, audit = deal_batch(batch, reading, local.code)
-                known = list(local.codes)
+                dealer = Dealer()
+                audit = deal_batch(batch, reading, products, dealer)
                 found = [
-                    ([known[k] for k in hand.products], hand.first_time, hand.last_time) for hand in hands.values()
+                    ([products.labels[k] for k in np.flatnonzero(pile.present)], pile.first_time, pile.last_time)
+                    for pile in dealer.piles.values()
                 ]
                 yield _messages({0: (found, audit)})
         except InputError as error:
             yield _messages({0: error})
 
-    dictionary, times = Dictionary(), []
+    bought, times = set(), []
     audit: Counter[str] = Counter()
     for _, (found, left_out) in _received(selected.mapInArrow(survey, _MESSAGES)):
         audit += left_out
-        for products, *span in found:
-            dictionary.code(products)
+        for names, *span in found:
+            bought.update(names)
             times += span
+        _limits.check_limit(len(bought), _limits.PRODUCTS, "or more products", "Is that the product column?")
     if not times:
         raise nothing_left(table, audit)
-    code_of = dictionary.codes
-    labels, codes = sorted_labels(list(code_of), np.arange(len(code_of)))
+    labels, codes = tuple(sorted(bought, key=natural)), np.arange(len(bought), dtype=np.int32)
+    code_of = {text: code for code, text in enumerate(labels)}
 
     def deal(chunks: Iterator[Any]) -> Iterator[Any]:
+        products = Dictionary()
         for batch in _batches(chunks, columns):
-            hands, _ = deal_batch(batch, reading, lambda texts: np.array([code_of.get(t, 0) for t in texts], np.int32))
-            for hand in hands.values():
-                yield _messages({k: hand.fold(k) for k in range(N_FOLDS) if hand.starts[k] < hand.starts[k + 1]})
+            dealer = Dealer()
+            deal_batch(batch, reading, products, dealer)
+            shared = np.array([code_of.get(text, 0) for text in products.labels], np.int32)
+            for hand in (pile.hands[0] for pile in dealer.piles.values()):
+                hand.lines[:]["product"] = shared[hand.lines[:]["product"]]
+                yield _messages({k: hand.cut(k, k + 1) for k in np.flatnonzero(np.diff(hand.starts)).tolist()})
 
     plan = make_plan(reading, labels, codes, (min(times), max(times)), options)
     dealt = selected.mapInArrow(deal, _MESSAGES)
-    return build_matrix(lambda plan: _count_folds(dealt, plan), plan, audit, options, _household_label, workers)
+    return build_matrix(lambda plan: _count_remotely(dealt, plan), plan, audit, options, _household_label, workers)
 
 
 def _household_label(key: int) -> str:
     return f"{key} (for a text id, this is its hash)"
 
 
-def _count_folds(dealt: Any, plan: Plan) -> Counted:
+def _count_remotely(dealt: Any, plan: Plan) -> Counted:
     def count(group: Any) -> Any:
         import pyarrow
 
@@ -140,7 +142,7 @@ def _count_folds(dealt: Any, plan: Plan) -> Counted:
         timeline = plan.empty_timeline()
         outcome: object
         try:
-            fold = count_fold(lambda: join_hands(parts), plan, timeline)
+            (fold,) = count_folds(parts, plan, timeline, Shelf())
             active = np.flatnonzero(timeline.activity)
             outcome = fold, active, timeline.activity.flat[active]
         except HouseholdError as error:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaptree._errors import InputError, listing
-from gaptree._kernels import text as text_kernel
 from gaptree._kernels.folds import MISSING_KEY
+from gaptree._kernels.numbering import Numbering
 from gaptree._kernels.text import Text
 from gaptree._tables.labels import cell_text, label, simplified
 from gaptree._tables.numbers import parse_number
@@ -20,7 +20,7 @@ from gaptree._typing import Floats, Ints
 Column: TypeAlias = Text | NDArray[Any]
 """Text, int64 with MISSING_KEY, float64 with NaN, or datetime64 with NaT."""
 
-BATCH_ROWS = 1 << 19
+BATCH_ROWS = 1 << 17  # few enough that the arrays of a batch stay in cache, and their memory is reused
 
 
 class Table(ABC):
@@ -89,7 +89,7 @@ def _gathered(chunks: Iterable[list[Column]]) -> Iterator[list[Column]]:
     pending: list[list[Column]] = []
     for chunk in chain(chunks, [[]]):
         pending += [chunk] if chunk else []
-        if pending and (not chunk or sum(len(part[0]) for part in pending) >= BATCH_ROWS):
+        if pending and (not chunk or sum(len(part[0]) for part in pending) >= BATCH_ROWS // 2):
             yield [_joined(parts) for parts in zip(*pending, strict=True)]
             pending = []
 
@@ -131,7 +131,7 @@ def keys_of(column: Column) -> Ints:
 def factorize(keys: Ints) -> tuple[Ints, list[int]]:
     """Codes in order of appearance, -1 where missing, and the first row of each."""
     codes, firsts = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
-    return codes, firsts[: text_kernel.factorize(keys, codes, firsts)].tolist()
+    return codes, firsts[: Numbering().add(keys, codes, firsts)].tolist()
 
 
 @dataclass(frozen=True)
@@ -158,8 +158,10 @@ class Batch:
     def codes(self, name: str) -> tuple[Ints, list[str]]:
         """A code for each row, -1 where missing, and the label of each code."""
         codes, firsts = factorize(self.keys(name))
-        texts = cells_of(self.columns[name], firsts)
-        return codes, [text if text.isalnum() else label(text) for text in texts]
+        return codes, self.labels_at(name, firsts)
+
+    def labels_at(self, name: str, rows: Sequence[int]) -> list[str]:
+        return [text if text.isalnum() else label(text) for text in cells_of(self.columns[name], rows)]
 
     def labels(self, name: str, *, spelled: bool = False) -> list[str]:
         """Each row's label, empty where missing. `spelled` puts SPSS value labels in place of their codes."""
@@ -172,8 +174,7 @@ class Batch:
         """Float64, NaN where missing."""
         column = self.columns[name]
         if isinstance(column, Text):
-            keys = np.empty(len(column), np.int64)
-            column = self._parse_numbers(name, column, keys) if column.keys(keys) else keys
+            column = self._parse_numbers(name, column)
         if column.dtype.kind == "M":
             self.fail(name, 0, "is a date, not a number")
         if column.dtype.kind == "f":
@@ -184,12 +185,16 @@ class Batch:
             values[column == MISSING_KEY] = np.nan
         return values
 
-    def _parse_numbers(self, name: str, column: Text, keys: Ints) -> Floats:
-        codes, firsts = factorize(keys)
+    def _parse_numbers(self, name: str, column: Text) -> Floats:
+        plain = np.empty(len(column))
+        rest = column.decimals(ord(self.table.decimal or "\0"), plain)
+        if rest is None:
+            return plain
+        codes, firsts = factorize(keys_of(rest))
         values = []
-        for row, text in zip(firsts, column.take(firsts), strict=True):
+        for row, text in zip(firsts, rest.take(firsts), strict=True):
             try:
                 values.append(parse_number(text, self.table.decimal))
             except ValueError as error:
                 self.fail(name, row, str(error))
-        return np.array([*values, np.nan])[codes]
+        return np.where(codes < 0, plain, np.array(values)[codes])

@@ -108,7 +108,7 @@ class TimeReader:
                 known[key] = parse(text)
             except ValueError as error:
                 batch.fail(self.column, row if rows is None else int(np.argmax(rows == row)), str(error))
-        return np.array([*map(known.__getitem__, distinct), blank])[codes]
+        return np.array([*map(known.__getitem__, distinct), blank]).take(codes)
 
 
 def time_reader(column: str, order: str | None, batches: Iterable[Batch]) -> TimeReader:
