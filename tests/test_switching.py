@@ -85,6 +85,15 @@ def test_row_order_workers_batches_and_disk_change_no_bit(messy, monkeypatch, tm
     assert same_bits(reference, on_disk) and same_bits(reference, pickle.loads(pickle.dumps(on_disk)))
 
 
+def test_the_timeline_holds_each_switch_once_when_baskets_outgrow_the_first_buffer(messy):
+    matrix = gt.count_switches(messy, basket="basket")
+    assert sum(len(fold.cells) for fold in matrix._folds) > 2 * len(messy)
+    switches = matrix.counts.toarray() * (1 - np.eye(len(matrix.labels)))
+    _, arrivals, departures = matrix._timeline.strata(1)[0].T
+    assert arrivals == pytest.approx(switches.sum(axis=0), rel=1e-4)
+    assert departures == pytest.approx(switches.sum(axis=1), rel=1e-4)
+
+
 @pytest.mark.parametrize("spell", [str, float, lambda value: f" {value}.0"])
 def test_an_id_lands_in_the_same_fold_however_it_is_typed(messy, spell):
     respelled = messy.assign(household=messy.household.map(spell), product=messy["product"].map(spell))

@@ -4,17 +4,17 @@ N_FOLDS: int
 MISSING_KEY: int
 
 def deal(
-    household: Ints,
-    time: Floats,
-    product: Ints,
-    basket: Ints | None,
-    context: Ints | None,
-    weight: Floats | None,
-    units: Floats | None,
-    revenue: Floats | None,
     lines: Records,
     details: Records | None,
     starts: Ints,
     present: Ints,
+    household: Ints,
+    time: Floats,
+    product: Ints,
+    basket: Ints | None = None,
+    context: Ints | None = None,
+    weight: Floats | None = None,
+    quantity: Floats | None = None,
+    revenue: Floats | None = None,
 ) -> int: ...
 def draw(filled: Ints, seed: int, counts: Ints) -> None: ...

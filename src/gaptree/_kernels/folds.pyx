@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from gaptree._kernels.cache cimport prefetch
 from gaptree._kernels.random cimport below, stream_state
 from gaptree._kernels.status cimport OK
 
@@ -10,7 +11,7 @@ MISSING_KEY = NO_KEY
 
 
 cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* starts, uint8_t* present) noexcept nogil:
-    """Fold f lands in starts[f]:starts[f + 1] of `lines`, and of `details`; `present` marks the products. Those may be NULL."""
+    """Fold f lands in starts[f]:starts[f + 1]. `present` marks the products; it and `details` may be NULL."""
     cdef int64_t cursor[FOLDS]
     cdef int64_t i, at
     cdef int fold
@@ -26,6 +27,7 @@ cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* start
         fold = fold_of(log.household[i])
         at = cursor[fold]
         cursor[fold] = at + 1
+        prefetch(lines + at + 4)
         lines[at].household = log.household[i]
         lines[at].time = log.time[i]
         lines[at].product = log.product[i]
@@ -42,10 +44,10 @@ cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* start
 
 
 def deal(
-    const int64_t[::1] household, const double[::1] time, const int32_t[::1] product,
-    const int64_t[::1] basket, const int64_t[::1] context,
-    const double[::1] weight, const double[::1] units, const double[::1] revenue,
     Line[::1] lines, Detail[::1] details, int64_t[::1] starts, uint8_t[::1] present,
+    const int64_t[::1] household, const double[::1] time, const int32_t[::1] product,
+    const int64_t[::1] basket=None, const int64_t[::1] context=None,
+    const double[::1] weight=None, const double[::1] quantity=None, const double[::1] revenue=None,
 ):
     cdef Log log
     log.n_lines, log.household, log.time, log.product = household.shape[0], &household[0], &time[0], &product[0]
@@ -57,8 +59,8 @@ def deal(
         log.context = &context[0]
     if weight is not None:
         log.weight = &weight[0]
-    if units is not None:
-        log.units = &units[0]
+    if quantity is not None:
+        log.units = &quantity[0]
     if revenue is not None:
         log.revenue = &revenue[0]
     cdef Detail* first_detail = NULL if details is None else &details[0]

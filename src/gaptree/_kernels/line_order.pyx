@@ -107,30 +107,34 @@ cdef int sort_lines(Line* lines, const Detail* details, int64_t n, Line* out) no
     """
     cdef int shift = 64 - bits_for(n // 2)
     cdef int64_t i, bucket, n_buckets = <int64_t>1 << (64 - shift)
-    cdef uint32_t* by_time = <uint32_t*>calloc(TIME_BUCKETS + n_buckets + n, sizeof(uint32_t))
+    cdef uint32_t* by_time = <uint32_t*>calloc(TIME_BUCKETS + n_buckets + 3 * n, sizeof(uint32_t))
     if by_time == NULL:
         return NO_MEMORY
     cdef uint32_t* by_household = by_time + TIME_BUCKETS
-    cdef uint32_t* rows = by_household + n_buckets
+    cdef uint32_t* buckets = by_household + n_buckets
+    cdef uint32_t* in_time = buckets + n
+    cdef uint32_t* rows = in_time + n
     cdef double first = lines[0].time, last = lines[0].time
     for i in range(n):
         first, last = min(first, lines[i].time), max(last, lines[i].time)
-        by_household[rank_of(lines[i].household) >> shift] += 1
+        buckets[i] = <uint32_t>(rank_of(lines[i].household) >> shift)
+        by_household[buckets[i]] += 1
     cdef double scale = (TIME_BUCKETS - 1) / (last - first) if 1e-300 < last - first < 1e300 else 0
     for i in range(n):
-        lines[i].row = <uint32_t>((lines[i].time - first) * scale) if scale else 0
-        by_time[lines[i].row] += 1
+        rows[i] = <uint32_t>((lines[i].time - first) * scale) if scale else 0
+        by_time[rows[i]] += 1
     to_offsets(by_time, TIME_BUCKETS)
     to_offsets(by_household, n_buckets)
     for i in range(n):
-        rows[by_time[lines[i].row]] = <uint32_t>i
-        by_time[lines[i].row] += 1
-    cdef uint32_t* cursor
+        in_time[by_time[rows[i]]] = <uint32_t>i
+        by_time[rows[i]] += 1
     for i in range(n):
-        cursor = &by_household[rank_of(lines[rows[i]].household) >> shift]
-        out[cursor[0]] = lines[rows[i]]
-        out[cursor[0]].row = rows[i]
-        cursor[0] += 1
+        bucket = buckets[in_time[i]]
+        rows[by_household[bucket]] = in_time[i]
+        by_household[bucket] += 1
+    for i in range(n):
+        out[i] = lines[rows[i]]
+        out[i].row = rows[i]
     i = 0
     while i < n:
         bucket = rank_of(out[i].household) >> shift

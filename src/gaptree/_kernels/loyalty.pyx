@@ -71,8 +71,8 @@ cdef inline void add_mass(
 
 
 cdef inline real dot4(const real* factors, const real* lane) noexcept nogil:
-    cdef int lanes = width(lane)
-    return (factors[0] * lane[0] + factors[1] * lane[lanes]) + (factors[2] * lane[2 * lanes] + factors[3] * lane[3 * lanes])
+    cdef int n = width(lane)
+    return (factors[0] * lane[0] + factors[1] * lane[n]) + (factors[2] * lane[2 * n] + factors[3] * lane[3 * n])
 
 
 cdef inline real dot16(const real* factors, const real* lane) noexcept nogil:

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from gaptree._typing import Ints, Records
 
@@ -6,7 +6,7 @@ N_SIZE_CLASSES: int
 SWITCH_UNIT: int
 
 def count(
-    given: list[tuple[Ints, Ints | None, Ints]],
+    given: Sequence[tuple[Ints, Ints | None, Ints]],
     first: int,
     stop: int,
     codes: Ints,

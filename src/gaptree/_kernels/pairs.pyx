@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+from gaptree._kernels.cache cimport prefetch
 from gaptree._kernels.cells cimport Cell
 from gaptree._kernels.folds cimport Detail, Line
 from gaptree._kernels.line_order cimport align_baskets, sort_lines
@@ -15,16 +16,22 @@ from gaptree._kernels.status cimport BAD_ARGUMENT, BASKET_TOO_LARGE, NO_MEMORY, 
 N_SIZE_CLASSES = SIZE_CLASSES
 SWITCH_UNIT = TIMELINE_UNIT
 
-# One product of one occasion, and the occasion that follows. A pair of large baskets stays a few links.
+cdef enum:
+    AHEAD = 24  # visits between asking for a part of the timeline and using it
+
+# The pairs from one product of an occasion to all of the next. A pair of large baskets stays a few links.
 ctypedef struct Link:
-    double weight  # of each pair that it starts
-    double cap  # the factor on that for capped weights; until the household is done, the share that switches
-    uint32_t next_start  # into Walk.bought
+    double weight  # of each pair
+    double capped
+    uint32_t next  # the next occasion's product if it has one, or else where they start in Walk.bought
+    uint32_t after  # distinct products in the next occasion; 0 if there is none
+
+# One product of one occasion.
+ctypedef struct Visit:
     uint32_t arrived  # the switch into this product, in fixed point
     uint32_t left  # and out of it
-    uint16_t after  # distinct products in the next occasion; 0 if there is none
-    uint8_t period
-    uint8_t next_period
+    uint16_t period
+    uint16_t next_period
 
 ctypedef struct Product:
     double leaving  # the switches out of it by the household in hand
@@ -42,7 +49,8 @@ ctypedef struct Walk:
     int32_t n_products
     int32_t* bought  # each occasion's distinct products, end to end
     int64_t n_bought
-    Link* own_links  # the household's, one for each product in `bought` from `first_bought` on
+    Visit* visits  # one for each of `bought`
+    Link* own_links  # the household's, one for each of bought[first_bought:]
     int64_t first_bought
     Link* links  # everyone's, by product
     Output* out
@@ -54,11 +62,12 @@ cdef int link_occasions(Walk* walk, const Line* lines, int64_t n, double weight)
     cdef Tally* tally = walk.out.tally
     cdef Product* products = walk.products
     cdef Link* links = walk.own_links
+    cdef Visit* visits = walk.visits + walk.first_bought
     cdef int32_t* bought = walk.bought + walk.first_bought
-    cdef int64_t i = 0, k, start, last, before = 0, after, period, kept, end = walk.n_bought - walk.first_bought
+    cdef int64_t i = 0, k, start, last, before = 0, after, period, kept, following, end = walk.n_bought - walk.first_bought
     cdef int64_t occasion = tally.occasions, first_occasion = occasion + 1
     cdef int64_t seen = 0, returns = 0, chances = 0, repeats = 0, left, pairs = 0, n_cells = 0
-    cdef double time = 0, share
+    cdef double time = 0, share, switching
     cdef bint linked, repeated
     cdef int32_t product
     while i < n:
@@ -86,19 +95,20 @@ cdef int link_occasions(Walk* walk, const Line* lines, int64_t n, double weight)
             returns += (last >= first_occasion) - repeated
             seen += last < first_occasion
             products[bought[k]].last_occasion = <uint32_t>occasion
-            links[k] = Link(0, 0, 0, <uint32_t>(share * TIMELINE_UNIT * (before - repeated)), 0, 0, <uint8_t>period, 0)
+            visits[k].arrived, visits[k].left = <uint32_t>(share * TIMELINE_UNIT * (before - repeated)), 0
+            visits[k].period = visits[k].next_period = <uint16_t>period
+            links[k] = Link(0, 0, 0, 0)
         repeats += kept
         chances += left * (after - kept)
         if linked:
             pairs += 1
             n_cells += before * after
+            following = bought[start] if after == 1 else walk.first_bought + start
             for k in range(start - before, start):
-                links[k].weight = weight * share
-                links[k].cap = share * (after - (products[bought[k]].last_occasion == occasion))
-                links[k].next_start = <uint32_t>(walk.first_bought + start)
-                links[k].left = <uint32_t>(links[k].cap * TIMELINE_UNIT)
-                links[k].after, links[k].next_period = <uint16_t>after, <uint8_t>period
-                products[bought[k]].leaving += links[k].cap
+                switching = share * (after - (products[bought[k]].last_occasion == occasion))
+                products[bought[k]].leaving += switching
+                visits[k].left, visits[k].next_period = <uint32_t>(switching * TIMELINE_UNIT), <uint16_t>period
+                links[k] = Link(weight * share, 0, <uint32_t>following, <uint32_t>after)
         before = after
     walk.n_bought = walk.first_bought + end
     tally.occasions = occasion
@@ -116,16 +126,30 @@ cdef void file_links(Walk* walk) noexcept nogil:
     cdef const int32_t* bought = walk.bought + walk.first_bought
     cdef int64_t k, n = walk.n_bought - walk.first_bought
     cdef Product* product
-    cdef Link* link
+    cdef Link link
     for k in range(n):
-        product = &walk.products[bought[k]]
-        link = &walk.links[product.stop_link]
-        product.stop_link += 1
-        link[0] = walk.own_links[k]
-        link.cap = 1 / max(product.leaving, 1.0)
+        product, link = &walk.products[bought[k]], walk.own_links[k]
+        link.capped = link.weight * (1 / max(product.leaving, 1.0))
+        walk.links[product.stop_link] = link
+        product.stop_link += link.after > 0
     for k in range(n):
         walk.products[bought[k]].leaving = 0
     walk.first_bought = walk.n_bought
+
+
+cdef void add_visits(const Walk* walk) noexcept nogil:
+    cdef const Visit* visits = walk.visits
+    cdef const int32_t* bought = walk.bought
+    cdef int64_t k, later, n = walk.n_bought, n_periods = walk.rules.n_periods
+    cdef Activity* timeline = walk.out.timeline
+    cdef Activity* activity
+    for k in range(n):
+        later = min(k + AHEAD, n - 1)
+        prefetch(timeline + walk.codes[bought[later]] * n_periods + visits[later].period)
+        activity = timeline + walk.codes[bought[k]] * n_periods
+        activity[visits[k].period].lines += 1
+        activity[visits[k].period].switches_in += visits[k].arrived
+        activity[visits[k].next_period].switches_out += visits[k].left
 
 
 cdef int link_household(Walk* walk, const Line* lines, int64_t n) noexcept nogil:
@@ -167,16 +191,14 @@ cdef int64_t write_row(Walk* walk, int32_t origin, Cell* cells, int64_t n_cells)
     cdef const Link* links = walk.links + walk.products[origin].first_link
     cdef int64_t i, k, row_start = n_cells, n = walk.products[origin].stop_link - walk.products[origin].first_link
     cdef int32_t destination, code = walk.codes[origin]
-    cdef Activity* activity = walk.out.timeline + <int64_t>code * walk.rules.n_periods
+    cdef const int32_t* following
     cdef Product* product
     cdef Cell* cell
     cdef bint is_new
     for i in range(n):
-        activity[links[i].period].lines += 1
-        activity[links[i].period].switches_in += links[i].arrived
-        activity[links[i].next_period].switches_out += links[i].left
-        for k in range(links[i].next_start, links[i].next_start + links[i].after):
-            destination = walk.bought[k]
+        following = <const int32_t*>&links[i].next if links[i].after == 1 else walk.bought + links[i].next
+        for k in range(links[i].after):
+            destination = following[k]
             product = &walk.products[destination]
             # Without a branch, which would be a coin toss: the next free cell is readied whether needed or not.
             cells[n_cells] = Cell(code, walk.codes[destination], 0, 0)
@@ -185,7 +207,7 @@ cdef int64_t write_row(Walk* walk, int32_t origin, Cell* cells, int64_t n_cells)
             product.cell += is_new * (n_cells - product.cell)
             cell = &cells[product.cell - 1]
             cell.weight += links[i].weight
-            cell.capped += links[i].weight * links[i].cap
+            cell.capped += links[i].capped
     return n_cells
 
 
@@ -227,6 +249,7 @@ cdef int count_sorted(Walk* walk, const Line* lines, int64_t n) noexcept nogil:
     tally.n_cells = min(tally.n_cells, <int64_t>walk.n_products * walk.n_products) + 1
     if tally.n_cells > walk.out.room:
         return NO_SPACE
+    add_visits(walk)
     write_fold(walk)
     return OK
 
@@ -276,10 +299,10 @@ cdef int count_folds(
     cdef int64_t n, most = 0, n_details
     for fold in range(first, stop):
         most = max(most, gather(hands, n_hands, fold, NULL, NULL))
-    if not (most < (<int64_t>1 << 32) and 0 < rules.n_periods <= 256 and rules.max_basket < 65536):
+    if not (most < (<int64_t>1 << 32) and 0 < rules.n_periods < 65536):
         return BAD_ARGUMENT
     cdef int64_t n_products = min(most, <int64_t>rules.n_products) + 1
-    cdef size_t by_line = sizeof(Line) + 2 * sizeof(Link) + sizeof(int32_t)
+    cdef size_t by_line = sizeof(Line) + 2 * sizeof(Link) + sizeof(Visit) + sizeof(int32_t)
     n_details = most if out.amounts != NULL else 0
     cdef Line* ordered = <Line*>malloc(
         most * by_line + n_details * sizeof(Detail) + n_products * (sizeof(Product) + 4) + 4 * <size_t>rules.n_products
@@ -292,7 +315,8 @@ cdef int count_folds(
     cdef Detail* details = <Detail*>(walk.links + most)
     walk.own_links = <Link*>(details + n_details)
     walk.products = <Product*>(walk.own_links + most)
-    walk.bought = <int32_t*>(walk.products + n_products)
+    walk.visits = <Visit*>(walk.products + n_products)
+    walk.bought = <int32_t*>(walk.visits + most)
     walk.codes = walk.bought + most
     walk.details = details = details if n_details else NULL
     for fold in range(first, stop):
@@ -311,7 +335,7 @@ cdef int count_folds(
 
 
 def count(
-    list given, int first, int stop, const int32_t[::1] codes, Rules rules,
+    given, int first, int stop, const int32_t[::1] codes, Rules rules,
     Cell[::1] cells, Sales[::1] sales, Amounts[::1] amounts, uint8_t[::1] tallies, int64_t[:, :, ::1] timeline,
 ):
     """`count_folds` on hands that are not empty. Returns the status, and how many folds are done."""

@@ -52,8 +52,9 @@ class LoyaltyModel:
         out = np.zeros((len(draws), 3, len(self.states), loyalty.N_REPLICATES), np.float32)
         if len(self.flows.cells):
             starts, folds, weights = self._margins(self.study.entries)
-            singles = [values.astype(np.float32) for values in (weights * self.study.matrix._scale, *self.timing)]
-            market = self.repeats, self.flows.partitions, self.states, starts, folds, *singles
+            sums = starts, folds, _single(weights * self.study.matrix._scale)
+            timing = _single(self.timing[0]), _single(self.timing[1])
+            market = self.repeats, self.flows.partitions, self.states, *sums, *timing
 
             def score(blocks: slice) -> None:
                 check(loyalty.reweighted(*market, draws[blocks], out[blocks]))
@@ -72,9 +73,9 @@ class LoyaltyModel:
         count = min(asked, possible)
         out = np.zeros((-(-count // lanes), len(self.states), lanes), np.float32)
         _, _, pull, inverse_reach = self._baseline[..., None]
-        view, mass = flows.leaving * inverse_reach, flows.arriving * pull
-        singles = [values.astype(np.float32) for values in (flows.weights, view, mass)]
-        market = possible <= asked, flows.partitions, self.states, flows.row_starts, flows.destinations, *singles
+        view, mass = _single(flows.leaving * inverse_reach), _single(flows.arriving * pull)
+        cells = flows.row_starts, flows.destinations, _single(flows.weights)
+        market = possible <= asked, flows.partitions, self.states, *cells, view, mass
 
         def score(blocks: slice) -> None:
             check(permutations.gains(*market, self.study.settings.seed, blocks.start, out[blocks]))
@@ -86,9 +87,9 @@ class LoyaltyModel:
         """Fold by fold or, without `entries`, as one fold."""
         flows, n = self.flows, len(self.flows.products)
         n_sums = (2 + len(self.states)) * n
-        if entries is None:
-            cells, room = (None, None, None, flows.weights), n_sums
-        else:
+        cells: tuple[Ints | None, Ints | None, Ints | None, Floats] = None, None, None, flows.weights
+        room = n_sums
+        if entries is not None:
             cells = flows.cells, entries.starts, entries.folds, entries.weights
             room = (2 + len(self.states)) * min(n * N_FOLDS, len(entries.weights))
         starts, folds, weights = np.empty(n_sums + 1, np.int64), np.empty(room + 1, np.uint8), np.empty(room + 1)
@@ -98,3 +99,7 @@ class LoyaltyModel:
     def _tasks(self, n_terms: int, n_blocks: int) -> list[slice]:
         work = n_terms + 30 * self.states.size
         return [slice(*span) for span in spans(n_blocks, max(_WORK_PER_TASK // work, 1))]
+
+
+def _single(values: Floats) -> Floats:
+    return values.astype(np.float32)

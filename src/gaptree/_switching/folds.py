@@ -117,7 +117,8 @@ def sum_sales(folds: Sequence[Fold], n_products: int) -> dict[str, Floats]:
     lines = np.bincount(products, sales["lines"], n_products).astype(float)
     if not len(amounts):
         return {"lines": lines, "purchases": lines, "units": lines, "revenue": np.zeros(n_products)}
-    return {"lines": lines, **{name: np.bincount(products, amounts[name], n_products) for name in amounts.dtype.names}}
+    names = records.AMOUNTS.names or ()
+    return {"lines": lines, **{name: np.bincount(products, amounts[name], n_products) for name in names}}
 
 
 def sum_tallies(folds: Sequence[Fold]) -> Records:

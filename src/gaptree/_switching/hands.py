@@ -80,9 +80,7 @@ class Dealer:
         lines = memory[:line_bytes].view(records.LINE)
         details = memory[line_bytes:].view(records.DETAIL) if has_details else None
         starts = np.empty(folds.N_FOLDS + 1, np.int64)
-        extras = (values.get(role) for role in ("basket", "context", "weight", "quantity", "revenue"))
-        required = values["household"], values["time"], values["product"]
-        check(folds.deal(*required, *extras, lines, details, starts, pile.present))
+        check(folds.deal(lines, details, starts, pile.present, **values))
         if stays:
             pile.hands.append(Hand(lines, details, starts))
         else:

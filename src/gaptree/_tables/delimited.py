@@ -20,6 +20,7 @@ from gaptree._tables.numbers import decimal_mark
 from gaptree._tables.table import Column, Table
 
 HEAD_BYTES = 1 << 21
+_BUFFER_BYTES = 1 << 22  # small enough that DuckDB reuses the memory
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252"]
 
 
@@ -113,7 +114,8 @@ class _LargeTable(Table):
                 SELECT {", ".join(names[self.columns.index(column)] for column in columns)}
                 FROM read_csv({duck.file_list([path])}, auto_detect = false, header = {has_header},
                     columns = {{{types}}}, delim = {duck.literal(self._separator)}, quote = '"', escape = '"',
-                    comment = '', hive_partitioning = false, compression = '{"gzip" if _is_gzipped(path) else "none"}')
+                    comment = '', hive_partitioning = false, compression = '{"gzip" if _is_gzipped(path) else "none"}',
+                    buffer_size = {_BUFFER_BYTES})
                 WHERE coalesce({", ".join(names)}) IS NOT NULL
             """
             yield from duck.stream(stack.enter_context(duck.connect(self.name, self._threads)), query)
