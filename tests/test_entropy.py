@@ -50,6 +50,16 @@ def test_an_attribute_with_many_states_against_the_twin():
     )
 
 
+def test_threads_change_no_bit():
+    rng, n = np.random.default_rng(0), 1200
+    counts = rng.random((n, n)) * (rng.random((n, 1)) < 0.9)
+    products = {"product": np.arange(n), **{f"a{k}": rng.integers(k, size=n) for k in (2, 3, 4, 5, 6, 7, 8, 9, 400)}}
+    products["a2"] = np.arange(n) % 40 == 0  # lopsided, so that it goes first and most cells stay
+    results = [gt.rank_attributes(gt.SwitchingMatrix(counts), products, workers=k, **PAPER) for k in (1, 2, 13)]
+    assert results[0].order[0] == "a2"
+    assert results[0].to_dict() == results[1].to_dict() == results[2].to_dict()
+
+
 def test_thousands_of_states_need_no_square_table():
     from scipy.sparse import coo_array
 

@@ -64,7 +64,8 @@ cdef int link_occasions(Walk* walk, const Line* lines, int64_t n, double weight)
     cdef Link* links = walk.own_links
     cdef Visit* visits = walk.visits + walk.first_bought
     cdef int32_t* bought = walk.bought + walk.first_bought
-    cdef int64_t i = 0, k, start, last, before = 0, after, period, kept, following, end = walk.n_bought - walk.first_bought
+    cdef int64_t i = 0, k, start, last, before = 0, after, period, kept, following
+    cdef int64_t end = walk.n_bought - walk.first_bought
     cdef int64_t occasion = tally.occasions, first_occasion = occasion + 1
     cdef int64_t seen = 0, returns = 0, chances = 0, repeats = 0, left, pairs = 0, n_cells = 0
     cdef double time = 0, share, switching

@@ -123,7 +123,8 @@ class Contest:
             flows, partitions = self.study.flows, by_product[self.study.flows.products]
         weights = flows.weights if fold_weights is None else self.study.entries.reweighted(fold_weights)[flows.cells]
         states = flows.states[self.candidates]
-        order, raw, adjusted = entropy_order(flows.row_starts, flows.destinations, weights, states, partitions, 1)
+        cells = flows.row_starts, flows.destinations, weights
+        order, raw, adjusted = entropy_order(*cells, states, partitions, 1, self.study.crew)
         return int(order[0]), raw[0], adjusted[0]
 
     def pvalues(self) -> Floats | None:

@@ -191,10 +191,10 @@ def _levels(study: Study) -> Iterator[Choice]:
 
 
 def _papers_levels(study: Study) -> Iterator[Choice]:
-    """The paper's method and nothing else, which one kernel call does whole."""
+    """The paper's method and nothing else, which the kernel does whole."""
     counts, names, states = study.matrix._counts, study.attributes.names, study.attributes.codes
-    whole = np.zeros(states.shape[1], np.int32)
-    order, *entropies = entropy_order(counts.row_starts, counts.destinations, counts.weights, states, whole, len(names))
+    cells, whole = (counts.row_starts, counts.destinations, counts.weights), np.zeros(states.shape[1], np.int32)
+    order, *entropies = entropy_order(*cells, states, whole, len(names), study.crew)
     for winner, *rows in zip(order, *entropies, strict=True):
         raw, adjusted = (
             {name: value for name, value in zip(names, row.tolist(), strict=True) if value == value} for row in rows

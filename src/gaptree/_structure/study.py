@@ -1,7 +1,7 @@
 """One market and the settings of one analysis: what every level or node is scored with."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -95,14 +95,15 @@ class Study:
 
 
 def entropy_order(
-    row_starts: Ints, destinations: Ints, weights: Floats, states: Ints, partitions: Ints, n_levels: int
+    row_starts: Ints, destinations: Ints, weights: Floats, states: Ints, partitions: Ints, n_levels: int, crew: Crew
 ) -> tuple[Ints, Floats, Floats]:
     """The paper's order of the attributes, and their raw and adjusted entropy (levels x attributes)."""
     order = np.arange(n_levels, dtype=np.int32)
     raw, adjusted = np.zeros((2, n_levels, len(states)))
     if len(weights) and (weights[0] > 0 or weights.any()):
-        dense = renumbered(states)
-        check(
-            entropy.order(row_starts, destinations, weights, dense, partitions.astype(np.int32), order, raw, adjusted)
-        )
+        market = row_starts, destinations, weights, renumbered(states), partitions.astype(np.int32)
+        ordering = entropy.Ordering(*market, order, raw, adjusted)
+        while ordering.advance(crew.size > 1):
+            crew.map(partial(ordering.part, crew.size), range(crew.size))
+        check(ordering.status)
     return order, raw, adjusted

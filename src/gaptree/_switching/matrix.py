@@ -119,7 +119,7 @@ class SwitchingMatrix(Result):
         starts = counts.row_starts.astype(np.int32 if len(counts.weights) < 2**31 else np.int64)
         return csr_array((counts.weights.copy(), counts.destinations.copy(), starts), shape=(n, n))
 
-    @property
+    @cached_property
     def n_pairs(self) -> float:
         """The pairs of occasions counted, unweighted."""
         if self._household_folds is None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import count, repeat
 from numbers import Integral
 
 import numpy as np
@@ -70,14 +71,16 @@ def check_distinct(labels: Sequence[str], what: str) -> None:
 
 def positions(wanted: Sequence[str], known: Sequence[str], what: str, where: str) -> Ints:
     """Each wanted label's index in `known`, or an error that says how many are absent and the likely reason."""
-    index = {text: position for position, text in enumerate(known)}
-    absent = [text for text in wanted if text not in index]
-    if absent:
+    if tuple(wanted) == tuple(known):
+        return np.arange(len(known))
+    index = dict(zip(known, count()))
+    found = np.fromiter(map(index.get, wanted, repeat(-1)), np.intp, len(wanted))
+    if absent := [wanted[row] for row in np.flatnonzero(found < 0).tolist()]:
         raise InputError(
             f"{len(absent):,} of {len(wanted):,} {what} are not listed in {where}: {listing(absent)}. "
             + _likely_cause(absent, known)
         )
-    return np.array([index[text] for text in wanted], dtype=np.intp)
+    return found
 
 
 def _likely_cause(absent: Sequence[str], known: Sequence[str]) -> str:

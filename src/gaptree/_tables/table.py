@@ -161,7 +161,8 @@ class Batch:
         return codes, self.labels_at(name, firsts)
 
     def labels_at(self, name: str, rows: Sequence[int]) -> list[str]:
-        return [text if text.isalnum() else label(text) for text in cells_of(self.columns[name], rows)]
+        texts = cells_of(self.columns[name], rows)
+        return [label(text) for text in texts] if "." in "".join(texts) else texts  # the cells are trimmed already
 
     def labels(self, name: str, *, spelled: bool = False) -> list[str]:
         """Each row's label, empty where missing. `spelled` puts SPSS value labels in place of their codes."""
