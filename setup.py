@@ -35,6 +35,7 @@ SCALAR_KERNELS = [
     "margins",
     "numbering",
     "pairs",
+    "selection",
     "text",
 ]
 DIRECTIVES = {

@@ -9,7 +9,7 @@ from gaptree._kernels.lanes cimport aligned
 from gaptree._kernels.loyalty_model cimport (
     PERIODS, REPLICATES, admit, clear, copy, fit_factors, fit_loyalty, log, quotient, real, width, without_own,
 )
-from gaptree._kernels.sorting cimport sort_by
+from gaptree._kernels.sorting cimport end_of_run, sort_by
 from gaptree._kernels.status cimport NO_MEMORY, OK
 
 N_REPLICATES = REPLICATES
@@ -44,13 +44,6 @@ cdef inline void weigh(const Market* market, int64_t index, const real* fold_wei
         for lane in range(width(out)):
             total[lane] += weights[term] * lanes[lane]
     copy(out, &total[0])
-
-
-cdef inline int32_t end_of_run(const int32_t* codes, const int32_t* order, int32_t start, int32_t n) noexcept nogil:
-    cdef int32_t stop = start + 1
-    while stop < n and codes[order[stop]] == codes[order[start]]:
-        stop += 1
-    return stop
 
 
 cdef inline void add_mass(

@@ -2,12 +2,16 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memset
 
+from gaptree._kernels.dots cimport dot_sixteen
 from gaptree._kernels.lanes cimport LANES, aligned
 from gaptree._kernels.loyalty_model cimport PERIODS, REPLICATES, admit, clear, copy, fit_loyalty, without_own
 from gaptree._kernels.random cimport Streams, next_bits, seed_streams
+from gaptree._kernels.sorting cimport end_of_run, sort_by
 from gaptree._kernels.status cimport NO_MEMORY, OK
+
+cdef enum:
+    TOGETHER = 4  # attributes in one pass over the cells
 
 ctypedef struct Market:
     int32_t n_products
@@ -23,6 +27,25 @@ ctypedef struct Market:
     const float* view
     const float* mass
 
+ctypedef struct Work:
+    int32_t* orders  # for each attribute, the rows by state
+    int32_t* holders  # rows x lanes: the product that gets each row of attributes
+    uint32_t* words  # products x lanes: a batch's states
+    float* by_state  # states x lanes x periods: the mass
+    # The products that have a switch out, and for each of them:
+    int32_t* left
+    int64_t n_left
+    float* rows  # its switches
+    float* overlap  # its pull on its own buyers
+    float* expected  # [lanes]
+    float* kept  # [lanes], for each attribute of a batch
+
+# Where in a word each attribute's state is.
+ctypedef struct Batch:
+    int size
+    int shifts[TOGETHER]
+    uint32_t masks[TOGETHER]
+
 
 cdef inline int64_t count_states(const int32_t* states, int64_t n) noexcept nogil:
     cdef int32_t highest = 0
@@ -33,7 +56,7 @@ cdef inline int64_t count_states(const int32_t* states, int64_t n) noexcept nogi
 
 
 cdef void shuffle(const Market* market, uint64_t seed, int64_t block, int32_t* products) noexcept nogil:
-    """Products x lanes. The first replicate of all is left in order, to be rounded just as its ties are."""
+    """Rows x lanes. The first replicate of all is left in order, to be rounded just as its ties are."""
     cdef Streams streams
     cdef uint32_t others[LANES]
     cdef uint32_t digits[LANES]  # of the permutation's number, in a base that grows
@@ -65,169 +88,193 @@ cdef void shuffle(const Market* market, uint64_t seed, int64_t block, int32_t* p
         products[i * REPLICATES] = <int32_t>i
 
 
-# Sixteen dot products of sixteen periods. Adding neighbours halves each one's terms, so every step has a full vector.
-# The steps are written out, which lets the compiler keep them in registers.
-cdef inline void add_neighbours(const float* terms, float* out) noexcept nogil:
-    cdef int k
-    for k in range(PERIODS):
-        out[k] = terms[2 * k] + terms[2 * k + 1]
-
-
-cdef inline void dot_two(const float* view, const float* by_state, const uint32_t* codes, float* out) noexcept nogil:
-    cdef float terms[2 * PERIODS]
-    cdef const float* first = by_state + codes[0]
-    cdef const float* second = by_state + codes[1]
-    cdef int t
-    for t in range(PERIODS):
-        terms[t], terms[PERIODS + t] = view[t] * first[t], view[t] * second[t]
-    add_neighbours(terms, out)
-
-
-cdef inline void dot_four(const float* view, const float* by_state, const uint32_t* codes, float* out) noexcept nogil:
-    cdef float terms[2 * PERIODS]
-    dot_two(view, by_state, codes, terms)
-    dot_two(view, by_state, codes + 2, &terms[PERIODS])
-    add_neighbours(terms, out)
-
-
-cdef inline void dot_sixteen(
-    const float* view, const float* by_state, const uint32_t* codes, float* out,
-) noexcept nogil:
-    cdef float quarters[4 * PERIODS]
-    cdef float halves[2 * PERIODS]
-    cdef int k
-    for k in range(4):
-        dot_four(view, by_state, codes + 4 * k, &quarters[k * PERIODS])
-    add_neighbours(quarters, halves)
-    add_neighbours(&quarters[2 * PERIODS], &halves[PERIODS])
-    add_neighbours(halves, out)
-
-
-cdef inline void pull_in_periods(
-    const Market* market, const uint32_t* codes, int64_t n_states, int n_periods, float* by_state, float* out,
-) noexcept nogil:
-    """For LANES of the replicates. A state's code is its offset in `by_state`, which is states x lanes x periods."""
-    cdef float own[PERIODS]
-    cdef float* mass
-    cdef int64_t i, lane, t
-    memset(by_state, 0, n_states * LANES * n_periods * sizeof(float))
-    for i in range(market.n_products):
-        for t in range(n_periods):
-            own[t] = market.mass[i * n_periods + t]
-        for lane in range(LANES):
-            mass = by_state + codes[i * REPLICATES + lane]
-            for t in range(n_periods):
-                mass[t] += own[t]
-    for i in range(market.n_products):
-        if market.row_starts[i] == market.row_starts[i + 1]:
-            continue
-        if n_periods == 1:
-            for lane in range(LANES):
-                out[i * REPLICATES + lane] = market.view[i] * by_state[codes[i * REPLICATES + lane]]
-        else:
-            dot_sixteen(market.view + i * PERIODS, by_state, codes + i * REPLICATES, out + i * REPLICATES)
-
-
-cdef void pull_of_states(
-    const Market* market, const int32_t* states, const int32_t* shuffled, uint32_t* codes, float* by_state, float* out,
-) noexcept nogil:
-    """Each product's permuted state [lanes], and the pull on its buyers of all that have it, itself included."""
-    cdef int lane, n_periods = market.n_periods
-    cdef int64_t i, part, at, n_states = count_states(states, market.n_products)
-    for i in range(market.n_products):
+cdef Batch pack_states(const Market* market, const Work* work, int32_t first) noexcept nogil:
+    """Give each product [lanes] its permuted states of as many attributes as fit in a word."""
+    cdef Batch batch
+    cdef int64_t i, n = market.n_products
+    cdef const int32_t* states = market.states + first * n
+    cdef int k, lane, bits, used = 0
+    cdef uint32_t word
+    batch.size = 0
+    for k in range(min(market.n_attributes - first, TOGETHER)):
+        bits = 1
+        while states[k * n + work.orders[(first + k + 1) * n - 1]] >> bits:
+            bits += 1
+        if used + bits > 32:
+            break
+        batch.shifts[k], batch.masks[k] = used, ((<uint32_t>1 << bits) - 1) << used
+        batch.size, used = k + 1, used + bits
+    for i in range(n):
+        word = 0
+        for k in range(batch.size):
+            word |= <uint32_t>states[k * n + i] << batch.shifts[k]
         for lane in range(REPLICATES):
-            codes[i * REPLICATES + lane] = <uint32_t>states[shuffled[i * REPLICATES + lane]]
-    for i in range(market.n_products):
-        for lane in range(REPLICATES):
-            codes[i * REPLICATES + lane] = (codes[i * REPLICATES + lane] * LANES + lane % LANES) * n_periods
-    for part in range(REPLICATES // LANES):
-        at = part * LANES
+            work.words[<int64_t>work.holders[i * REPLICATES + lane] * REPLICATES + lane] = word
+    return batch
+
+
+cdef inline void sum_kept(const Market* market, const Work* work, Batch batch, int size) noexcept nogil:
+    """For each attribute, and each product that is left: its switches [lanes] that keep the permuted state."""
+    cdef float total[TOGETHER * REPLICATES]
+    cdef const uint32_t* own
+    cdef const uint32_t* theirs
+    cdef float* out = work.kept
+    cdef float weight, before
+    cdef uint32_t differs
+    cdef int64_t i, cell
+    cdef int k, lane
+    for i in work.left[:work.n_left]:
+        own = work.words + i * REPLICATES
+        for k in range(size):
+            clear(&total[k * REPLICATES])
+        for cell in range(market.row_starts[i], market.row_starts[i + 1]):
+            theirs, weight = work.words + <int64_t>market.destinations[cell] * REPLICATES, market.weights[cell]
+            for k in range(size):
+                for lane in range(REPLICATES):
+                    before, differs = total[k * REPLICATES + lane], (theirs[lane] ^ own[lane]) & batch.masks[k]
+                    total[k * REPLICATES + lane] = before if differs else before + weight
+        for k in range(size):
+            copy(out + k * work.n_left * REPLICATES, &total[k * REPLICATES])
+        out += REPLICATES
+
+
+cdef inline void sum_mass(
+    const Market* market, const Work* work, const int32_t* rows, int32_t n, int n_periods, int at_once, float* out,
+) noexcept nogil:
+    """The mass (lanes x periods) of the products that hold these attribute rows."""
+    cdef float total[4 * PERIODS]  # as much as stays in registers
+    cdef const float* mass
+    cdef const int32_t* holders
+    cdef int part, k, lane, t
+    for part in range(REPLICATES // at_once):
+        for t in range(at_once * n_periods):
+            total[t] = 0
+        for k in range(n):
+            holders = work.holders + <int64_t>rows[k] * REPLICATES + part * at_once
+            for lane in range(at_once):
+                mass = market.mass + <int64_t>holders[lane] * n_periods
+                for t in range(n_periods):
+                    total[lane * n_periods + t] += mass[t]
+        for t in range(at_once * n_periods):
+            out[part * at_once * n_periods + t] = total[t]
+
+
+cdef void sum_states(const Market* market, const Work* work, int64_t attribute) noexcept nogil:
+    cdef const int32_t* states = market.states + attribute * market.n_products
+    cdef const int32_t* order = work.orders + attribute * market.n_products
+    cdef int32_t start = 0, stop
+    cdef float* out
+    while start < market.n_products:
+        stop = end_of_run(states, order, start, market.n_products)
+        out = work.by_state + <int64_t>states[order[start]] * REPLICATES * market.n_periods
         if market.n_periods == 1:
-            pull_in_periods(market, codes + at, n_states, 1, by_state, out + at)
+            sum_mass(market, work, order + start, stop - start, 1, LANES, out)
         else:
-            pull_in_periods(market, codes + at, n_states, PERIODS, by_state, out + at)
+            sum_mass(market, work, order + start, stop - start, PERIODS, 4, out)
+        start = stop
 
 
-cdef inline void add_if_kept(
-    const Market* market, const uint32_t* codes, int64_t origin, int64_t cell, float* total,
+cdef inline void pull_of_state(
+    const Market* market, const Work* work, int64_t product, uint32_t mask, int shift, float* out,
 ) noexcept nogil:
-    cdef const uint32_t* own = codes + origin * REPLICATES
-    cdef const uint32_t* theirs = codes + <int64_t>market.destinations[cell] * REPLICATES
-    cdef float weight = market.weights[cell]
+    """The pull [lanes] on a product's buyers of all that have its permuted state, itself included."""
+    cdef uint32_t offsets[REPLICATES]
+    cdef const float* view = market.view + product * market.n_periods
     cdef int lane
     for lane in range(REPLICATES):
-        total[lane] = total[lane] + weight if theirs[lane] == own[lane] else total[lane]
-
-
-cdef inline void sum_kept(const Market* market, const uint32_t* codes, int64_t origin, float* out) noexcept nogil:
-    """One product's switches [lanes] that keep its permuted state, in two running sums so that neither waits."""
-    cdef float even[REPLICATES]
-    cdef float odd[REPLICATES]
-    cdef int64_t pair, start = market.row_starts[origin], size = market.row_starts[origin + 1] - start
-    cdef int lane
-    clear(&even[0])
-    clear(&odd[0])
-    for pair in range(size // 2):
-        add_if_kept(market, codes, origin, start + 2 * pair, even)
-        add_if_kept(market, codes, origin, start + 2 * pair + 1, odd)
-    if size % 2:
-        add_if_kept(market, codes, origin, start + size - 1, even)
-    for lane in range(REPLICATES):
-        out[lane] = even[lane] + odd[lane]
+        offsets[lane] = ((work.words[product * REPLICATES + lane] & mask) >> shift) * REPLICATES + lane
+    if market.n_periods == 1:
+        for lane in range(REPLICATES):
+            out[lane] = view[0] * work.by_state[offsets[lane]]
+    else:
+        for lane in range(REPLICATES):
+            offsets[lane] *= PERIODS
+        for lane in range(REPLICATES // 16):
+            dot_sixteen(view, work.by_state, &offsets[16 * lane], out + 16 * lane)
 
 
 cdef void fit_permuted(
-    const Market* market, const uint32_t* codes, const float* rows, const float* overlap, float* expected, float* kept,
-    float* gain,
+    const Market* market, const Work* work, uint32_t mask, int shift, float* kept, float* gain,
 ) noexcept nogil:
     cdef float e[REPLICATES]
     cdef float keeps[REPLICATES]
     cdef float row[REPLICATES]
     cdef float switches[REPLICATES]
     cdef float lost[REPLICATES]
-    cdef int64_t i, n_used = 0
+    cdef int64_t k
     cdef int lane
     clear(&switches[0])
     clear(&lost[0])
-    for i in range(market.n_products):
-        if market.row_starts[i] == market.row_starts[i + 1]:
-            continue
-        sum_kept(market, codes, i, keeps)
+    for k in range(work.n_left):
+        pull_of_state(market, work, work.left[k], mask, shift, work.expected + k * REPLICATES)
+    for k in range(work.n_left):
+        copy(&e[0], work.expected + k * REPLICATES)
+        copy(&keeps[0], kept + k * REPLICATES)
         for lane in range(REPLICATES):
-            e[lane], row[lane] = without_own(expected[i * REPLICATES + lane], overlap[i]), rows[i]
+            e[lane], row[lane] = without_own(e[lane], work.overlap[k]), work.rows[k]
         admit(&row[0], &e[0], &keeps[0], &switches[0], &lost[0])
-        copy(expected + n_used * REPLICATES, &e[0])
-        copy(kept + n_used * REPLICATES, &keeps[0])
-        n_used += 1
-    fit_loyalty(n_used, expected, kept, &switches[0], &lost[0], gain, &e[0])
+        copy(work.expected + k * REPLICATES, &e[0])
+        copy(kept + k * REPLICATES, &keeps[0])
+    fit_loyalty(work.n_left, work.expected, kept, &switches[0], &lost[0], gain, &e[0])
+
+
+cdef void score_block(const Market* market, const Work* work, float* gain) noexcept nogil:
+    cdef int32_t k, first = 0
+    cdef Batch batch
+    while first < market.n_attributes:
+        batch = pack_states(market, work, first)
+        if batch.size == 1:  # each size gets a loop of its own, which the compiler unrolls
+            sum_kept(market, work, batch, 1)
+        elif batch.size == 2:
+            sum_kept(market, work, batch, 2)
+        elif batch.size == 3:
+            sum_kept(market, work, batch, 3)
+        else:
+            sum_kept(market, work, batch, 4)
+        for k in range(batch.size):
+            sum_states(market, work, first + k)
+            fit_permuted(market, work, batch.masks[k], batch.shifts[k], work.kept + k * work.n_left * REPLICATES, gain)
+            gain += REPLICATES
+        first += batch.size
+
+
+cdef void list_left(const Market* market, Work* work) noexcept nogil:
+    cdef int64_t i, k
+    cdef float row, overlap
+    work.n_left = 0
+    for i in range(market.n_products):
+        row = overlap = 0
+        for k in range(market.row_starts[i], market.row_starts[i + 1]):
+            row += market.weights[k]
+        for k in range(i * market.n_periods, (i + 1) * market.n_periods):
+            overlap += market.view[k] * market.mass[k]
+        work.left[work.n_left], work.rows[work.n_left], work.overlap[work.n_left] = <int32_t>i, row, overlap
+        work.n_left += market.row_starts[i] < market.row_starts[i + 1]
 
 
 cdef int score(const Market* market, uint64_t seed, int64_t first_block, int64_t n_blocks, float* gain) noexcept nogil:
     """G (blocks x attributes x lanes). Each block has its own random streams."""
-    cdef int64_t i, k, block, attribute, n = market.n_products, size = n * REPLICATES
-    cdef int64_t most = count_states(market.states, market.n_attributes * n)
+    cdef int64_t k, n = market.n_products, a = market.n_attributes, size = n * REPLICATES, together = min(a, TOGETHER)
+    cdef int64_t state_size = count_states(market.states, a * n) * REPLICATES * market.n_periods
     cdef void* memory
-    cdef float* expected = <float*>aligned((4 * size + most * LANES * market.n_periods + 2 * n) * 4, &memory)
+    cdef Work work
+    work.expected = <float*>aligned(((3 + together) * size + state_size + (a + 4) * n + 1) * 4, &memory)
     if memory == NULL:
         return NO_MEMORY
-    cdef float* kept = expected + size
-    cdef int32_t* shuffled = <int32_t*>(kept + size)
-    cdef uint32_t* codes = <uint32_t*>(shuffled + size)
-    cdef float* by_state = <float*>(codes + size)
-    cdef float* rows = by_state + most * LANES * market.n_periods
-    cdef float* overlap = rows + n
-    for i in range(n):
-        rows[i] = overlap[i] = 0
-        for k in range(market.row_starts[i], market.row_starts[i + 1]):
-            rows[i] += market.weights[k]
-        for k in range(i * market.n_periods, (i + 1) * market.n_periods):
-            overlap[i] += market.view[k] * market.mass[k]
-    for block in range(first_block, first_block + n_blocks):
-        shuffle(market, seed, block, shuffled)
-        for attribute in range(market.n_attributes):
-            pull_of_states(market, market.states + attribute * n, shuffled, codes, by_state, expected)
-            fit_permuted(market, codes, rows, overlap, expected, kept, gain)
-            gain += REPLICATES
+    work.kept = work.expected + size
+    work.by_state = work.kept + together * size
+    work.holders = <int32_t*>(work.by_state + state_size)
+    work.words = <uint32_t*>(work.holders + size)
+    work.rows = <float*>(work.words + size)
+    work.overlap = work.rows + n
+    work.left = <int32_t*>(work.overlap + n)
+    work.orders = work.left + n
+    list_left(market, &work)
+    for k in range(a):
+        sort_by(market.states + k * n, NULL, <int32_t>n, work.orders + a * n, work.orders + k * n)
+    for k in range(n_blocks):
+        shuffle(market, seed, first_block + k, work.holders)
+        score_block(market, &work, gain + k * a * REPLICATES)
     free(memory)
     return OK
 

@@ -16,3 +16,10 @@ cdef inline void sort_by(
         item = items[i] if items != NULL else i
         out[counts[keys[item]]] = item
         counts[keys[item]] += 1
+
+
+cdef inline int32_t end_of_run(const int32_t* codes, const int32_t* order, int32_t start, int32_t n) noexcept nogil:
+    cdef int32_t stop = start + 1
+    while stop < n and codes[order[stop]] == codes[order[start]]:
+        stop += 1
+    return stop

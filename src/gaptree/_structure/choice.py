@@ -90,7 +90,7 @@ class Contest:
         moving = earned.any(axis=1)
         while moving.any():
             offers = np.full_like(scores, -np.inf)
-            for fine in np.unique(winners[moving]).tolist():
+            for fine in np.flatnonzero(np.bincount(winners[moving])).tolist():
                 rows = moving & (winners == fine)
                 for coarse in range(len(self.candidates)):
                     if self._is_nested(fine, coarse)[0] and (open_to := rows & earned[:, coarse]).any():

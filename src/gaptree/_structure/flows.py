@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from gaptree._typing import Bools, Floats, Ints
+from gaptree._kernels import selection
+from gaptree._typing import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +18,7 @@ class Flows:
     partitions: Ints
     states: Ints  # attributes x products
     shares: Floats  # of first purchases, in the whole matrix
-    origins: Ints
+    row_starts: Ints
     destinations: Ints
     cells: Ints  # each one's position in the whole matrix
     weights: Floats
@@ -24,8 +26,8 @@ class Flows:
     arriving: Floats
 
     @cached_property
-    def row_starts(self) -> Ints:
-        return np.searchsorted(self.origins, np.arange(len(self.products) + 1))
+    def origins(self) -> Ints:
+        return np.repeat(np.arange(len(self.products), dtype=np.int32), np.diff(self.row_starts))
 
     @cached_property
     def arrivals(self) -> Floats:
@@ -39,30 +41,32 @@ class Flows:
     @cached_property
     def switches(self) -> "Flows":
         """Without repeats of the same product."""
-        return self._keeping(self.origins != self.destinations)
-
-    def _keeping(self, cells: Bools | Ints) -> "Flows":
-        kept = {name: getattr(self, name)[cells] for name in ("origins", "destinations", "cells", "weights")}
-        return replace(self, **kept)
+        rows = np.arange(len(self.products))
+        return replace(self, **self._inside(rows, self.partitions, with_diagonal=False))
 
     def within(self, partitions: Ints) -> "Flows":
         """Only the switches inside these partitions, without the products whose partition is negative."""
         order = np.argsort(partitions, kind="stable")[np.count_nonzero(partitions < 0) :]
-        position = np.zeros(len(partitions), np.int32)
-        position[order] = np.arange(len(order))
-        home = partitions[self.origins]
-        inside = np.flatnonzero((home == partitions[self.destinations]) & (home >= 0))
-        if (np.diff(order) < 0).any():
-            inside = inside[np.argsort(position[self.origins[inside]], kind="stable")]
-        kept = self._keeping(inside)
+        ranked = partitions[order]
         return replace(
-            kept,
-            **{name: getattr(self, name)[order] for name in ("products", "shares", "leaving", "arriving")},
-            partitions=np.unique(partitions[order], return_inverse=True)[1].astype(np.int32),
-            states=self.states[:, order],
-            origins=position[kept.origins],
-            destinations=position[kept.destinations],
+            self,
+            **self._inside(order, partitions.astype(np.int32), with_diagonal=True),
+            **{name: getattr(self, name).take(order, 0) for name in ("products", "shares", "leaving", "arriving")},
+            partitions=np.cumsum(ranked != np.append(ranked[:1], ranked[:-1]), dtype=np.int32),
+            states=self.states.take(order, 1),
         )
+
+    def _inside(self, rows: Ints, partitions: Ints, *, with_diagonal: bool) -> dict[str, Any]:
+        """The fields that hold the cells, once `rows` are the products."""
+        row_starts, cells = np.empty(len(rows) + 1, np.int64), np.empty(len(self.cells) + 1, np.int64)
+        selection.inside(self.row_starts, self.destinations, rows, partitions, with_diagonal, row_starts, cells)
+        position = np.zeros(len(partitions), np.int32)
+        position[rows] = np.arange(len(rows))
+        return {"row_starts": row_starts, **self._cells(cells[: row_starts[-1]], position)}
+
+    def _cells(self, kept: Ints, new_numbers: Ints) -> dict[str, Any]:
+        destinations = new_numbers.take(self.destinations.take(kept))
+        return {"destinations": destinations, "cells": self.cells.take(kept), "weights": self.weights.take(kept)}
 
     def collapsed(self, fine: int, coarse: int) -> "Flows":
         """The states of `fine` as products, each with the state of `coarse` that most switches into it have."""
@@ -73,16 +77,16 @@ class Flows:
         by_weight = np.argsort(np.bincount(pair, self.arrivals)[pair], kind="stable")
         typical[group[by_weight]] = by_weight  # the last, and so the heaviest, is the one that stays
         between = np.flatnonzero(group[self.origins] != group[self.destinations])
-        kept = self._keeping(between[np.argsort(group[self.origins[between]], kind="stable")])
+        between = between[np.argsort(group[self.origins[between]], kind="stable")]
         departures = np.bincount(self.origins, self.weights, len(group))
         return replace(
-            kept,
+            self,
+            **self._cells(between, group),
             products=self.products[typical],
             partitions=self.partitions[typical],
             states=self.states[[coarse]][:, typical],
             shares=np.bincount(group, self.shares),
-            origins=group[kept.origins],
-            destinations=group[kept.destinations],
+            row_starts=np.searchsorted(group[self.origins[between]], np.arange(n + 1)),
             leaving=_group_means(self.leaving, departures, group),
             arriving=_group_means(self.arriving, self.arrivals, group),
         )

@@ -19,7 +19,7 @@ from gaptree._typing import Floats, Ints
 if TYPE_CHECKING:
     from gaptree._structure.study import Study
 
-_WORK_PER_TASK = 1 << 20  # cells and products scored, summed over blocks of replicates; a millisecond or two
+_WORK_PER_TASK = 1 << 19  # cells and products scored, summed over blocks of replicates; about a millisecond
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,4 +102,8 @@ class LoyaltyModel:
 
 
 def _single(values: Floats) -> Floats:
-    return values.astype(np.float32)
+    """In single precision, and starting on a cache line, so that no vector load straddles two."""
+    room = np.empty(values.size + 16, np.float32)
+    aligned = room[-room.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
+    aligned[...] = values
+    return aligned

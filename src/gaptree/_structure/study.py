@@ -65,21 +65,21 @@ class Study:
     @cached_property
     def flows(self) -> Flows:
         counts, n = self.matrix._counts, len(self.matrix.labels)
-        origins, weights = counts.origins, counts.weights * self.matrix._scale
+        weights = counts.weights * self.matrix._scale
         leaving, arriving = self.timing or steady_timing(n)
         flows = Flows(
             products=np.arange(n),
             partitions=np.zeros(n, np.int32),
             states=self.attributes.codes,
-            shares=np.bincount(origins, weights, n) / weights.sum(),
-            origins=origins,
+            shares=np.bincount(counts.origins, weights, n) / weights.sum(),
+            row_starts=counts.row_starts,
             destinations=counts.destinations,
             cells=np.arange(len(weights)),
             weights=weights,
             leaving=leaving,
             arriving=arriving,
         )
-        bought = (flows.shares > 0) | (flows.arrivals > 0) | (self.matrix._sales["lines"] > 0)
+        bought = self.matrix._sales["lines"] > 0
         return flows if bought.all() else flows.within(bought - 1)
 
     @cached_property

@@ -39,6 +39,7 @@ class SwitchingMatrix(Result):
     Attributes:
         labels: The products.
         audit: What was left out of a log, by reason.
+        n_pairs: The pairs of occasions counted, unweighted.
         n_households: None for a matrix that did not come from a log.
         notes: Anything to know about how the matrix was read.
     """
@@ -47,6 +48,7 @@ class SwitchingMatrix(Result):
 
     labels: tuple[str, ...]
     audit: dict[str, int]
+    n_pairs: float
     n_households: int | None
     shares: bool
     notes: tuple[str, ...]
@@ -62,9 +64,11 @@ class SwitchingMatrix(Result):
         self._set_bare(known, total, holds_shares(total) if shares is None else shares, notes)
 
     def _set_bare(self, labels: Sequence[str], counts: Counts, shares: bool, notes: Sequence[str]) -> None:
+        total = float(counts.weights.sum())
         vars(self).update(
             labels=tuple(labels),
             audit={},
+            n_pairs=total,
             n_households=None,
             shares=shares,
             notes=tuple(notes),
@@ -72,7 +76,7 @@ class SwitchingMatrix(Result):
             _household_folds=None,
             _timeline=None,
             _settings={},
-            _scale=100 * len(labels) / (counts.weights.sum() or 1) if shares else 1.0,
+            _scale=100 * len(labels) / (total or 1) if shares else 1.0,
         )
 
     @classmethod
@@ -96,6 +100,7 @@ class SwitchingMatrix(Result):
         found = {**audit, "outsized_household": tally["outsized_lines"], "pairs_too_far_apart": tally["long_intervals"]}
         vars(matrix).update(
             audit={reason: int(found.get(reason, 0)) for reason in REASONS},
+            n_pairs=int(tally["pairs"]),
             n_households=int(tally["households"]),
             _household_folds=tuple(folds),
             _timeline=timeline,
@@ -118,13 +123,6 @@ class SwitchingMatrix(Result):
         counts, n = self._counts, len(self.labels)
         starts = counts.row_starts.astype(np.int32 if len(counts.weights) < 2**31 else np.int64)
         return csr_array((counts.weights.copy(), counts.destinations.copy(), starts), shape=(n, n))
-
-    @cached_property
-    def n_pairs(self) -> float:
-        """The pairs of occasions counted, unweighted."""
-        if self._household_folds is None:
-            return float(self._counts.weights.sum())
-        return int(sum_tallies(self._household_folds)["pairs"][0])
 
     @cached_property
     def _folds(self) -> Sequence[Fold]:

@@ -70,10 +70,8 @@ class Timeline:
         busy = volume > 0
         middle = (np.cumsum(volume) - volume / 2) / max(volume.sum(), 1)
         stratum = np.maximum(np.cumsum(busy) - 1, 0) if busy.sum() <= count else np.minimum(middle * count, count - 1)
-        members = stratum.astype(int) == np.arange(count)[:, None]
-        merged: Floats = np.stack([self.activity[:, rows].sum(axis=1) for rows in members]) / [
-            1,
-            SWITCH_UNIT,
-            SWITCH_UNIT,
-        ]
+        merged = np.zeros((count, len(self.activity), 3))
+        for period, own in enumerate(stratum.astype(int).tolist()):
+            merged[own] += self.activity[:, period]
+        merged[..., SWITCHES_IN:] /= SWITCH_UNIT
         return merged
