@@ -2,15 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
-from threading import get_ident
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from gaptree._errors import InputError
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -48,44 +44,3 @@ def in_order(function: Callable[[Task], Outcome], tasks: Iterable[Task], workers
 def spans(total: int, size: int) -> list[tuple[int, int]]:
     """(start, stop) pairs that cover `total` in steps of `size`."""
     return [(start, min(start + size, total)) for start in range(0, total, size)]
-
-
-class Crew:
-    """Threads for work that branches, for the length of a `with` block. Outside one, all work is done at once."""
-
-    def __init__(self, workers: int) -> None:
-        self.size = thread_count(workers)
-        self._pool: ThreadPoolExecutor | None = None
-        self._owner = get_ident()
-        self._stopped = False
-
-    def __enter__(self) -> None:
-        if self.size > 1:
-            from concurrent.futures import ThreadPoolExecutor
-
-            self._pool, self._owner = ThreadPoolExecutor(self.size, thread_name_prefix="gaptree"), get_ident()
-
-    def __exit__(self, *_: object) -> None:
-        if self._pool:
-            self._stopped = True
-            self._pool.shutdown(cancel_futures=True)
-            self._pool, self._stopped = None, False
-
-    def start(self, function: Callable[[], Outcome]) -> Callable[[], Outcome]:
-        """Returns the way to wait for the outcome, which only the thread that holds the crew may do."""
-        if self._pool:
-            return self._pool.submit(function).result
-        outcome = function()
-        return lambda: outcome
-
-    def map(self, function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> list[Outcome]:
-        """A member of the crew does the tasks that no other has taken up, so it never waits on a full pool."""
-        if self._pool is None or len(tasks) < 2:
-            return [function(task) for task in tasks]
-        futures = [self._pool.submit(function, task) for task in tasks]
-        own = {
-            k: function(tasks[k])
-            for k in reversed(range(len(tasks)))
-            if get_ident() != self._owner and not self._stopped and futures[k].cancel()
-        }
-        return [own[k] if k in own else future.result() for k, future in enumerate(futures)]

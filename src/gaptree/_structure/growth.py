@@ -22,7 +22,7 @@ from gaptree._typing import Bools, Floats, Ints, TableLike
 
 logger = logging.getLogger(__name__)
 
-_Growing = Callable[[], Node]  # waits for a node and all below it
+_Growing = Callable[[], Node]  # waits for the stability of a node and of all below it
 _LARGE_SHARE, _LARGE_PRODUCTS = 0.1, 10  # a leaf this big should have had some structure
 _KEPT_BRANCHES = 8  # in a fragmented node, as many as this stay out of "Other" however small
 _NO_SPLIT: dict[str, Any] = {
@@ -119,10 +119,10 @@ class _Grower:
         winner, evidence = contest.evidence(alpha, None if pin is None else candidates.tolist().index(self.pinned[pin]))
         if pin is None and not (evidence["established"] or self._splits_untested(contest, alpha, depth)):
             return partial(replace, leaf, **(evidence | _NO_SPLIT), unexplained=_is_large(leaf))
+        stability = self.study.crew.start(partial(contest.stability, winner))
         children = self._children(
             flows, int(candidates[winner]), depth + 1, len(self.pinned) if pin is None else pin + 1, pin is None
         )
-        stability = self.study.crew.start(partial(contest.stability, winner))
         split = replace(leaf, **evidence, pinned=pin is not None)
         return lambda: replace(split, stability=stability(), children={title: get() for title, get in children.items()})
 
@@ -160,11 +160,10 @@ class _Grower:
             1 / (self.study.n_permutations + 1) if self.study.n_permutations else 0,
         )
 
-        def start(k: int) -> _Growing:
-            started = self.study.crew.start(partial(self.grow, flows, branch == k, depth, n_pinned, alpha))
-            return lambda: started()()
-
-        children = {title: start(k) for title, k in zip(titles[:n_kept], ranked, strict=False)}
+        children = {
+            title: self.grow(flows, branch == k, depth, n_pinned, alpha)
+            for title, k in zip(titles[:n_kept], ranked, strict=False)
+        }
         if n_kept < len(ranked):
             other = self._leaf(flows.products[np.isin(branch, ranked[n_kept:])])
             children["Other (pooled)" if "Other" in titles else "Other"] = partial(

@@ -8,7 +8,7 @@ import numpy as np
 from gaptree import _limits
 from gaptree._errors import InputError, check_choice, check_count, check_fraction
 from gaptree._kernels import entropy
-from gaptree._kernels.pool import Crew
+from gaptree._kernels.crew import Crew
 from gaptree._kernels.status import check
 from gaptree._kernels.vector import loyalty
 from gaptree._structure.flows import Flows, renumbered
