@@ -28,6 +28,7 @@ SCALAR_KERNELS = [
     "arrow",
     "cells",
     "cpu",
+    "descent",
     "entropy",
     "folds",
     "gap_law",

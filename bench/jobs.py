@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -278,7 +279,7 @@ def whole_store(size):
 
 @job(1500, 15_000, tolerance=1.0)
 def features(size):
-    """The features that have no peer, for this many households or respondents."""
+    """The features that have no peer, for this many households or respondents. A copied tree is fitted afresh."""
     market = gt.datasets.simulate_market(households=size, n_products=150)
     log, products = pl.DataFrame(market.purchases).with_columns(region=pl.col("household") % 3), market.products
     ratings = pl.DataFrame(gt.datasets.simulate_ratings(base=size))
@@ -294,8 +295,8 @@ def features(size):
         "cluster": lambda: gt.cluster(gt.dissimilarity(matrix), products),
         "market_structure": lambda: gt.market_structure(log, products, workers=2),
         "compare_hierarchies": lambda: gt.compare_hierarchies(matrix, products, workers=2),
-        "delist": lambda: gt.delist(tree, "P1"),
-        "safest_cuts": lambda: gt.safest_cuts(tree),
+        "delist": lambda: gt.delist(copy(tree), "P1"),
+        "safest_cuts": lambda: gt.safest_cuts(copy(tree)),
         "source_of_volume": lambda: gt.source_of_volume(log, "P1"),
         "segment_trees": lambda: gt.segment_trees(log, products, "region", workers=2),
         "hendry_test": lambda: gt.hendry_test(matrix, products, "form"),

@@ -94,6 +94,15 @@ def test_random_permutations_with_periods_follow_the_law_of_the_twin():
     assert ks_2samp(drawn[-1, 1:].round(2), np.round(slow, 2), method="asymp").pvalue > 0.001
 
 
+def test_attributes_permuted_together_score_as_they_do_alone():
+    """Seven attributes, among them more states than one word has bits for."""
+    rng, n = np.random.default_rng(0), 1200
+    products = {"product": range(n), **{f"a{k}": rng.integers(k, size=n) for k in (2, 3, 600, 601, 602, 603, 604)}}
+    study = study_of(gt.SwitchingMatrix(rng.poisson(0.02, (n, n))), products, n_permutations=40)
+    alone = [LoyaltyModel(study, study.flows.switches, np.array([k])).permuted_gains()[0] for k in range(7)]
+    assert np.array_equal(LoyaltyModel(study, study.flows.switches, np.arange(7)).permuted_gains(), alone)
+
+
 @pytest.mark.parametrize("mean", [0.3, 30, 1e5])
 def test_single_precision_replicates_hold_up_from_sparse_counts_to_huge_ones(mean):
     rng = np.random.default_rng(0)

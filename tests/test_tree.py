@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+import twins
+from hypothesis import given
+from hypothesis import strategies as st
 
 import gaptree as gt
-from gaptree._structure.descent import Descent
+from gaptree._structure.descent import Descent, Switches
 from gaptree._structure.tree import switches_of
 
 
@@ -64,6 +67,19 @@ def test_the_tree_is_a_probability_model(matrix, tree):
     model, products = Descent.fit(tree._paths(matrix.labels), switches_of(matrix)), np.arange(48)
     chances = model.probability(products[:, None], products[None]) * (1 - np.eye(48))
     assert chances.sum(axis=1) == pytest.approx(1)
+
+
+@given(st.integers(2, 12), st.integers(1, 4), st.integers(0, 10**6))
+def test_the_fit_of_that_model_against_its_twin(n, n_depths, seed):
+    rng = np.random.default_rng(seed)
+    paths = np.zeros((n_depths, n), np.int64)
+    for depth in range(1, n_depths):
+        is_leaf = np.append(rng.random(3**depth) < 0.2, True)
+        paths[depth] = np.where(is_leaf[paths[depth - 1]], -1, 3 * paths[depth - 1] + rng.integers(3, size=n))
+    counts = rng.poisson(rng.lognormal(0, 2, (n, n))) * (1 - np.eye(n))
+    model = Descent.fit(paths, Switches(*counts.nonzero(), counts[counts > 0]))
+    chances = model.probability(np.arange(n)[:, None], np.arange(n)[None]) * (1 - np.eye(n))
+    assert chances == pytest.approx(twins.descent(paths, counts, 60), abs=1e-9)
 
 
 def test_log_loss_is_near_the_truth_on_held_out_households(market, matrix):

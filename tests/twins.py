@@ -97,3 +97,26 @@ def loyalty(counts, states, partitions, overlap=1.0):
         arrivals = [observed[:, (partitions == partition) & (states == state)].sum() for state in set(states)]
         information += sum(arrivals) * entropy(arrivals) if any(arrivals) else 0
     return max(-best.fun, 0), information, best.x
+
+
+def descent(paths, counts, n_rounds):
+    """Products x products: the chance of each switch, after this many rounds of expectation-maximisation."""
+    same = (paths[:, :, None] == paths[:, None]) & (paths >= 0)[:, None]
+    fellows = same & ~np.eye(len(counts), dtype=bool)  # depths x from x to
+    can_descend = np.vstack([fellows[1:].any(axis=2), np.zeros(len(counts), bool)])
+    arrivals = counts.sum(axis=0) + 0.5
+    pull, stay = arrivals, 0.3 * can_descend
+    for _ in range(n_rounds + 1):
+        stops = (1 - stay) * np.vstack([np.ones(len(counts)), np.cumprod(stay, axis=0)[:-1]])
+        offered = fellows / np.maximum(fellows @ pull, 1e-300)[..., None]
+        chances = stops[..., None] * offered * pull
+        drawn = (chances * counts / np.maximum(chances.sum(axis=0), 1e-300)).sum(axis=2)
+        reached = np.cumsum(drawn[::-1], axis=0)[::-1]
+        for depth, (visits, descents) in enumerate(
+            zip(reached * can_descend, (reached - drawn) * can_descend, strict=True)
+        ):
+            mean = (descents.sum() + 0.5) / (visits.sum() + 1)
+            stay[depth] = (same[depth] @ descents + 20 * mean) / (same[depth] @ visits + 20) * can_descend[depth]
+        pull = arrivals / ((drawn[..., None] * offered).sum(axis=(0, 1)) + 0.5)
+        pull *= arrivals.sum() / pull.sum()
+    return chances.sum(axis=0)

@@ -12,6 +12,7 @@ import numpy as np
 
 from gaptree._concepts.answers import Scale
 from gaptree._errors import InputError, listing
+from gaptree._kernels.folds import MISSING_KEY
 from gaptree._tables.labels import as_labels, check_distinct, label, natural, positions
 from gaptree._tables.table import Batch, Table
 from gaptree._typing import Floats, Ints
@@ -84,8 +85,9 @@ def _respondents(batch: Batch, column: str | None) -> Ints:
     """Numbered by id rather than by row, so that sums do not depend on the order of the rows."""
     if column is None:
         return np.arange(len(batch))
-    batch.require(column, batch.codes(column)[0] >= 0, "should name a respondent")
-    return np.unique(batch.keys(column), return_inverse=True)[1]
+    keys = batch.keys(column)
+    batch.require(column, keys != MISSING_KEY, "should name a respondent")
+    return np.unique(keys, return_inverse=True)[1]
 
 
 def _require_once(batch: Batch, column: str, keys: Ints, problem: str) -> None:

@@ -12,8 +12,8 @@ from gaptree._concepts.answers import Scale
 from gaptree._concepts.ratings import Ratings, long_ratings, wide_columns, wide_ratings
 from gaptree._concepts.scores import ConceptScores, shares_with_bases
 from gaptree._errors import InputError, listing
-from gaptree._tables.attributes import Coded, fold_case, merge_spellings
 from gaptree._tables.blocks import counted, names
+from gaptree._tables.cleaning import Coded, fold_case, merge_spellings
 from gaptree._tables.labels import as_labels, natural, positions
 from gaptree._tables.sources import open_table
 from gaptree._tables.table import Batch
@@ -139,7 +139,7 @@ class _Survey:
         influence = weights * (numerator - scores[concepts] * denominator) / totals[concepts]
         correlation = _correlation(respondents, concepts, influence)
         unrated = sorted(set(ratings.labels) - set(labels), key=natural)
-        notes = self._notes(len(np.unique(respondents)), +audit, unrated, correlation is not None)
+        notes = self._notes(int(np.count_nonzero(np.bincount(respondents))), +audit, unrated, correlation is not None)
         rest: dict[str, Any] = {"correlation": correlation, "audit": dict(+audit), "notes": notes}
         if self.measure == "top":
             return shares_with_bases(labels, np.minimum(scores, 100), bases, "percent", **rest)._best_first()
@@ -214,7 +214,7 @@ def _included(batch: Batch, filters: Mapping[str, object]) -> Bools:
 def _correlation(respondents: Ints, concepts: Ints, influence: Floats) -> Floats | None:
     """Between the scores' errors, from each respondent's pull on every score that they helped to make."""
     n = int(concepts.max()) + 1
-    if len(np.unique(respondents)) == len(respondents) or n > _limits.CONCEPTS_WITH_BASES:
+    if np.bincount(respondents).max() == 1 or n > _limits.CONCEPTS_WITH_BASES:
         return None
     from scipy.sparse import csr_array
 

@@ -140,7 +140,7 @@ def safest_cuts(
     rng, scale = np.random.default_rng(seed), squares / np.maximum(sums, 1e-300)
     shape = model.firmness * sums / np.maximum(scale, 1e-300)
     draws = matrix_fold_weights(matrix, n_bootstrap, seed)
-    replicates = [stays(rng.gamma(shape, scale), model.capped_entries.reweighted(weights)) for weights in draws]
+    replicates = [stays(rng.gamma(shape, scale), capped) for capped in model.resampled_cells(draws)]
     estimates, purchases = stays(model.firmness * sums, counts.capped), matrix._sales["purchases"]
     order = np.lexsort((purchases[ranked], -estimates.round(12)))
     return Cuts(

@@ -166,7 +166,7 @@ def delist(
         )
 
     shares = spread(model.flows)
-    replicates = np.reshape([spread(model.replicate(fold_weights, rng)) for fold_weights in draws], (-1, len(pull)))
+    replicates = np.reshape([spread(flows) for flows in model.replicates(draws, rng)], (-1, len(pull)))
     order = np.argsort(-shares - (pull > 0), kind="stable")[: np.count_nonzero(pull)]
     labels, shares, replicates = [matrix.labels[k] for k in order], shares[order], replicates[:, order]
     gained, has = shares * units.sum(), {name: matrix._settings.get(name) for name in ("quantity", "revenue")}

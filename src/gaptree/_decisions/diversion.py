@@ -4,9 +4,9 @@ A log-linear prior (size, the tree, shared attributes) is fitted on held-out hou
 its own loyalties, and each pair its own gamma-distributed affinity; observed switches in both directions update them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -168,9 +168,10 @@ class Diversion:
         )
         return flows
 
-    @cached_property
-    def capped_entries(self) -> Entries:
-        return Entries.of(self.matrix, capped=True)
+    def resampled_cells(self, draws: Ints) -> Iterator[Floats]:
+        """The capped weights in each replicate."""
+        if len(draws):
+            yield from Entries.of(self.matrix, capped=True).reweighted(draws)
 
     @cached_property
     def _influence(self) -> Floats:
@@ -187,16 +188,15 @@ class Diversion:
         influence: Floats = np.linalg.solve(information + _RIDGE * np.eye(len(centred)), scores).T
         return influence
 
-    def replicate(self, fold_weights: Floats, rng: np.random.Generator) -> Callable[[Ints], Floats]:
+    def replicates(self, draws: Ints, rng: np.random.Generator) -> Iterator[Callable[[Ints], Floats]]:
         """`flows` with the households resampled, and with a draw of each pair's affinity for what they cannot show."""
-        whole = self.evidence
-        capped = self.capped_entries.reweighted(fold_weights)
-        evidence = Evidence.of(self.matrix, capped, whole.descent.paths, whole.states, whole.descent)
-        coefficients = self.coefficients + (fold_weights - 1.0) @ self._influence
 
-        def flows(rows: Ints) -> Floats:
+        def flows(evidence: Evidence, coefficients: Floats, rows: Ints) -> Floats:
             prior = evidence.prior(rows, coefficients, self.spread, rng)
             affinity = rng.standard_gamma(self.firmness, prior.shape) + evidence.traded[rows].toarray()
             return np.asarray(rates(prior, evidence.sizes[rows], self.firmness) * affinity)
 
-        return flows
+        whole = self.evidence
+        for fold_weights, capped in zip(draws, self.resampled_cells(draws), strict=True):
+            evidence = Evidence.of(self.matrix, capped, whole.descent.paths, whole.states, whole.descent)
+            yield partial(flows, evidence, self.coefficients + (fold_weights - 1.0) @ self._influence)

@@ -119,9 +119,8 @@ def duplication(
     groups, labels = panel.groups(by)
     buyers, households, holdings = np.zeros(len(labels)), 0.0, {}
     for lines in panel.folds():
-        household, group = np.divmod(
-            np.unique(lines.households.astype(np.int64) * len(labels) + groups[lines.products]), len(labels)
-        )
+        keys = np.sort(lines.households.astype(np.int64) * len(labels) + groups[lines.products])
+        household, group = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(labels))  # np.unique hashes, slowly
         weights = lines.detail("weight")[np.unique(lines.households, return_index=True)[1]]
         buyers, households = buyers + np.bincount(group, weights[household], len(labels)), households + weights.sum()
         holdings[lines.fold] = household.astype(np.int32), group.astype(np.int32), weights

@@ -16,7 +16,7 @@ from gaptree._switching.resampling import Entries, check_resampling, matrix_fold
 from gaptree._tables.attributes import read_products
 from gaptree._tables.blocks import Block, Paragraph, Picture, Sheet, facts, p_is
 from gaptree._tables.labels import as_labels, label, positions
-from gaptree._typing import Bools, Floats, Ints, TableLike
+from gaptree._typing import Floats, Ints, TableLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -131,28 +131,31 @@ def hendry_test(
         leaving[top] @ arriving[top].T * (1 - np.eye(len(top))),
         groups == np.arange(len(labels))[:, None],
     )
+    between = groups[origins] * len(labels) + groups[destinations]
+    top_cells = m._dense(np.arange(1.0, len(origins) + 1), top).astype(int) - 1
+    block = np.where(groups[top, None] == groups[top], groups[top] + 1, 0)
 
-    def tables(weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def tables(weights: Floats, start: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Observed and expected by partition; then observed and Hendry's expected among the top products."""
         weights = weights * is_switch
         rows = np.bincount(origins, weights, n)
         pull = quasi_independence(rows, np.bincount(destinations, weights, n))[1][:, None] * arriving
         push = leaving * (rows / np.maximum((leaving * (pull.sum(axis=0) - pull)).sum(axis=1), 1e-100))[:, None]
         expected = (members @ push) @ (members @ pull).T - np.diag(members @ (push * pull).sum(axis=1))
-        observed = np.bincount(groups[origins] * len(labels) + groups[destinations], weights, len(labels) ** 2)
-        among_top = m._dense(weights, top)
+        observed = np.bincount(between, weights, len(labels) ** 2)
+        among_top = np.append(weights, 0)[top_cells]
         return (
             observed.reshape(expected.shape),
             np.maximum(expected, 0),
             among_top,
-            _hendry(among_top, together, members[:, top]),
+            _hendry(among_top, start, block),
         )
 
-    observed, expected, among_top, fitted = tables(counts.weights)
+    observed, expected, among_top, fitted = tables(counts.weights, together)
     draws, indices, excesses, misfits = matrix_fold_weights(m, n_bootstrap, seed), [], [], []
     precision = np.divide(1, fitted, out=np.zeros(fitted.shape), where=fitted > 1e-6)
-    for weights in map(Entries.of(m).reweighted, draws) if len(draws) else ():
-        again = tables(weights)
+    for weights in Entries.of(m).reweighted(draws) if len(draws) else ():
+        again = tables(weights, fitted)  # a replicate is close to the data, and empty wherever they are
         indices.append(_ratio(again[0], again[1]))
         excesses.append(np.trace(again[0] - again[1]))
         misfits.append(np.sum((again[2] - again[3] - (among_top - fitted)) ** 2 * precision))
@@ -180,15 +183,15 @@ def _ratio(observed: Floats, expected: Floats) -> Floats:
     return np.asarray(np.divide(observed, expected, out=np.full(np.shape(observed), np.nan), where=expected > 1e-9))
 
 
-def _hendry(observed: Floats, start: Floats, members: Bools) -> Floats:
-    """Proportional fitting to the rows, the columns and each partition's own total."""
-    block = np.where(members.T @ members, members.argmax(axis=0) + 1, 0)
-    fitted, totals = start.copy(), np.bincount(block.ravel(), observed.ravel())
+def _hendry(observed: Floats, start: Floats, block: Ints) -> Floats:
+    """Proportional fitting to the rows, the columns and each block's total."""
+    rows, columns, totals = observed.sum(axis=1), observed.sum(axis=0), np.bincount(block.ravel(), observed.ravel())
+    fitted, ones = start, np.ones(len(start))
     for _ in range(200):
         previous = fitted
-        fitted = fitted * (observed.sum(axis=1) / (fitted.sum(axis=1) + 1e-100))[:, None]
-        fitted *= observed.sum(axis=0) / (fitted.sum(axis=0) + 1e-100)
-        fitted *= (totals / (np.bincount(block.ravel(), fitted.ravel()) + 1e-100))[block]
+        fitted = fitted * (rows / (fitted @ ones + 1e-100))[:, None]
+        fitted *= columns / (ones @ fitted + 1e-100)
+        fitted *= (totals / (np.bincount(block.ravel(), fitted.ravel()) + 1e-100)).take(block)
         if np.abs(fitted - previous).max() <= 1e-4 * fitted.max():
             break
     return fitted

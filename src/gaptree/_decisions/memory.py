@@ -199,13 +199,24 @@ def _entropies(counts: Floats) -> Floats:
 
 def _pvalue(counts: Ints, n_permutations: int, rng: np.random.Generator) -> float:
     """Whether the first axis and the last are independent, given those between."""
-    from scipy.stats import random_table
-
     observed, shuffled = 0.0, np.zeros(n_permutations)
     for table in counts.reshape(len(counts), -1, len(counts)).transpose(1, 0, 2):
         table = table[table.any(axis=1)][:, table.any(axis=0)]
         if min(table.shape) > 1:
             observed += _xlogx(table).sum()
-            tables = random_table.rvs(table.sum(axis=1), table.sum(axis=0), size=n_permutations, random_state=rng)
-            shuffled += _xlogx(tables).sum(axis=(1, 2))
+            shuffled += _xlogx(_random_tables(table, n_permutations, rng)).sum(axis=(0, 1))
     return float((1 + np.sum(shuffled >= observed * (1 - 1e-12))) / (1 + n_permutations))
+
+
+def _random_tables(table: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Rows x columns x count, with the margins of `table`. Importing SciPy's would take longer than the whole job."""
+    tables = np.empty((*table.shape, count), np.int64)
+    tables[-1] = table.sum(axis=0)[:, None]  # the last row is what the others leave
+    for row, size in zip(tables[:-1], table.sum(axis=1), strict=False):
+        wanted, others = np.full(count, size), tables[-1].sum(axis=0)
+        for column, left in enumerate(tables[-1]):
+            others -= left
+            row[column] = rng.hypergeometric(left, others, wanted)
+            wanted -= row[column]
+        tables[-1] -= row
+    return tables

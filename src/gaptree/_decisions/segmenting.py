@@ -9,7 +9,8 @@ import numpy as np
 from gaptree import _limits
 from gaptree._errors import InputError
 from gaptree._switching.coding import Grouping, Reading
-from gaptree._tables.attributes import UNKNOWN, Coded, ProductTable, fold_case, merge_spellings
+from gaptree._tables.attributes import ProductTable
+from gaptree._tables.cleaning import UNKNOWN, Coded, fold_case, merge_spellings
 from gaptree._tables.dictionary import Dictionary
 from gaptree._tables.labels import as_labels, check_distinct, positions
 from gaptree._tables.sources import open_table

@@ -1,6 +1,7 @@
 from gaptree._typing import Floats, Ints, Records
 
 N_FOLDS: int
+N_AT_ONCE: int
 MISSING_KEY: int
 
 def deal(
@@ -18,3 +19,4 @@ def deal(
     revenue: Floats | None = None,
 ) -> int: ...
 def draw(filled: Ints, seed: int, counts: Ints) -> None: ...
+def reweigh(starts: Ints, folds: Ints, weights: Floats, draws: Floats, out: Floats) -> None: ...

@@ -6,7 +6,11 @@ from gaptree._kernels.cache cimport prefetch
 from gaptree._kernels.random cimport below, stream_state
 from gaptree._kernels.status cimport OK
 
+cdef enum:
+    AT_ONCE = 8  # replicates
+
 N_FOLDS = FOLDS
+N_AT_ONCE = AT_ONCE
 MISSING_KEY = NO_KEY
 
 
@@ -79,3 +83,21 @@ def draw(const uint8_t[::1] filled, uint64_t seed, uint8_t[:, ::1] counts):
             state = stream_state(~seed, replicate)  # not the streams of the permutations
             for _ in range(filled.shape[0]):
                 counts[replicate, filled[below(&state, <uint32_t>filled.shape[0])]] += 1
+
+
+def reweigh(
+    const int64_t[::1] starts, const uint8_t[::1] folds, const double[::1] weights, const double[:, ::1] draws,
+    double[:, ::1] out,
+):
+    """Each cell's weight (replicates x cells) from its entries, under `draws` (folds x AT_ONCE)."""
+    cdef double total[AT_ONCE]
+    cdef Py_ssize_t cell, entry, lane
+    with nogil:
+        for cell in range(out.shape[1]):
+            for lane in range(AT_ONCE):
+                total[lane] = 0
+            for entry in range(starts[cell], starts[cell + 1]):
+                for lane in range(AT_ONCE):
+                    total[lane] += weights[entry] * draws[folds[entry], lane]
+            for lane in range(out.shape[0]):
+                out[lane, cell] = total[lane]

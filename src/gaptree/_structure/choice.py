@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from gaptree._kernels.folds import N_AT_ONCE
+from gaptree._kernels.pool import spans
 from gaptree._structure.flows import Flows
 from gaptree._structure.model import Fit, LoyaltyModel
 from gaptree._structure.study import Study, entropy_order
@@ -113,15 +115,15 @@ class Contest:
         mixed = np.count_nonzero(largest < _DOMINANT * np.bincount(large, switches.arrivals))
         return bool(left <= _NESTED * information[coarse] + 1e-9), bool(mixed >= 2)
 
-    def by_entropy(self, fold_weights: Floats | None = None) -> tuple[int, Floats, Floats]:
-        """The paper's choice, and each candidate's raw and adjusted entropy."""
+    def by_entropy(self, resampled: Floats | None = None) -> tuple[int, Floats, Floats]:
+        """The paper's choice, and each candidate's raw and adjusted entropy. `resampled` has every cell's weight."""
         flows, partitions = self.flows, self.flows.partitions
         # One partition is scored by itself. Several are weighted by their shares, which takes the whole matrix.
         if partitions[-1] > 0:
             by_product = np.zeros(len(self.study.matrix.labels), np.int32)
             by_product[flows.products] = partitions
             flows, partitions = self.study.flows, by_product[self.study.flows.products]
-        weights = flows.weights if fold_weights is None else self.study.entries.reweighted(fold_weights)[flows.cells]
+        weights = flows.weights if resampled is None else resampled[flows.cells]
         states = flows.states[self.candidates]
         cells = flows.row_starts, flows.destinations, weights
         order, raw, adjusted = entropy_order(*cells, states, partitions, 1, self.study.crew)
@@ -159,9 +161,12 @@ class Contest:
             return 1.0
         if self.study.settings.criterion == "loyalty":
             return float(np.mean(self.by_loyalty(resampled=True)[0] == winner))
-        _ = self.study.entries  # built once, before the threads start
-        replicates = self.study.crew.map(lambda weights: self.by_entropy(weights)[0], list(self.study.fold_weights))
-        return float(np.mean([replicate == winner for replicate in replicates]))
+        entries, draws = self.study.entries, self.study.fold_weights
+
+        def count_wins(span: tuple[int, int]) -> int:
+            return sum(self.by_entropy(weights)[0] == winner for weights in entries.reweighted(draws[slice(*span)]))
+
+        return sum(self.study.crew.map(count_wins, spans(len(draws), N_AT_ONCE))) / len(draws)
 
     def evidence(self, alpha: float, pinned: int | None = None) -> tuple[int, dict[str, Any]]:
         """The winner, and the fields of its `Choice` apart from stability."""

@@ -15,7 +15,7 @@ from gaptree._switching.bare import given_entries
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._tables.attributes import Attributes, read_products
 from gaptree._tables.blocks import Block, Paragraph, Picture, Sheet, counted
-from gaptree._tables.labels import as_labels, positions
+from gaptree._tables.labels import as_labels, indexed, positions
 from gaptree._typing import Floats, Ints, TableLike
 
 if TYPE_CHECKING:
@@ -228,4 +228,4 @@ def grouped(
     points = replace(of_largest(matrix._regrouped(groups, labels), measure, None, most), _noun="group")
     examples, by = np.unique(groups, return_index=True)[1], sorted(by)
     names, states = tuple(bought.names[k] for k in by), tuple(bought.states[k] for k in by)
-    return points, Attributes(tuple(labels), names, bought.codes[by][:, examples], states).of(points.labels)
+    return points, Attributes(indexed(labels), names, bought.codes[by][:, examples], states).of(points.labels)

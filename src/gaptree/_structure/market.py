@@ -208,7 +208,7 @@ def market_structure(
 
     groups = _readable_groups(study, ranking.order) if by is None else [described.index(name) for name in grouping]
     clusters = picture = None
-    if len(np.unique(np.append(matrix._counts.origins, matrix._counts.destinations))) >= 3:
+    if np.count_nonzero(np.bincount(np.append(matrix._counts.origins, matrix._counts.destinations))) >= 3:
         points, traits = _points(matrix, described, groups, chosen["measure"], READABLE if by is None else None)
         clusters = clusters_of(points, traits, method, n_clusters)
         if len(points.labels) >= 3 and np.triu(points.values, 1).any():

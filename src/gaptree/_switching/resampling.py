@@ -1,5 +1,6 @@
 """The household bootstrap: a matrix's cells fold by fold, and random weights for the folds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,13 @@ import numpy as np
 from gaptree import _limits
 from gaptree._errors import check_count, check_fraction
 from gaptree._kernels.cells import Parts
-from gaptree._kernels.folds import N_FOLDS, draw
+from gaptree._kernels.folds import N_AT_ONCE, N_FOLDS, draw, reweigh
+from gaptree._kernels.pool import spans
 from gaptree._kernels.status import check
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._typing import Bools, Floats, Ints
+
+_CELLS_AT_ONCE = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +47,14 @@ class Entries:
         sums = np.bincount(group[inside] * N_FOLDS + self.folds[inside], self.weights[inside], n_groups * N_FOLDS)
         return sums.reshape(n_groups, N_FOLDS).T.astype(float)
 
-    def reweighted(self, fold_weights: Floats) -> Floats:
-        """Every cell's weight in one replicate."""
-        return np.add.reduceat(self.weights * fold_weights[self.folds], self.starts[:-1])
+    def reweighted(self, fold_weights: Ints) -> Iterator[Floats]:
+        """Every cell's weight in each replicate."""
+        n_cells = len(self.starts) - 1
+        for start, stop in spans(len(fold_weights), min(N_AT_ONCE, _CELLS_AT_ONCE // (n_cells + 1) + 1)):
+            draws, out = np.zeros((N_FOLDS, N_AT_ONCE)), np.empty((stop - start, n_cells))
+            draws[:, : stop - start] = fold_weights[start:stop].T
+            reweigh(self.starts, self.folds, self.weights, draws, out)
+            yield from out
 
 
 def fold_weights(filled: Bools, n_bootstrap: int, seed: int) -> Ints:

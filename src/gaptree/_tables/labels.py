@@ -1,7 +1,7 @@
 """One spelling for each label, whichever file or frame it came from."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, repeat
 from numbers import Integral
 
@@ -69,16 +69,20 @@ def check_distinct(labels: Sequence[str], what: str) -> None:
         raise InputError(f"{what}: duplicate {listing(dict.fromkeys(repeated))}; list each once.")
 
 
-def positions(wanted: Sequence[str], known: Sequence[str], what: str, where: str) -> Ints:
+def indexed(labels: Iterable[str]) -> dict[str, int]:
+    return dict(zip(labels, count()))
+
+
+def positions(wanted: Sequence[str], known: Sequence[str] | Mapping[str, int], what: str, where: str) -> Ints:
     """Each wanted label's index in `known`, or an error that says how many are absent and the likely reason."""
-    if tuple(wanted) == tuple(known):
+    if len(wanted) == len(known) and tuple(wanted) == tuple(known):
         return np.arange(len(known))
-    index = dict(zip(known, count()))
+    index = known if isinstance(known, Mapping) else indexed(known)
     found = np.fromiter(map(index.get, wanted, repeat(-1)), np.intp, len(wanted))
     if absent := [wanted[row] for row in np.flatnonzero(found < 0).tolist()]:
         raise InputError(
             f"{len(absent):,} of {len(wanted):,} {what} are not listed in {where}: {listing(absent)}. "
-            + _likely_cause(absent, known)
+            + _likely_cause(absent, list(known))
         )
     return found
 

@@ -3,8 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +12,9 @@ from gaptree._errors import InputError, check_choice, check_count, listing
 from gaptree._tables.labels import label
 from gaptree._tables.numbers import parse_number
 from gaptree._typing import Floats
+
+Size = tuple[float, str]
+"""A whole pack's amount, and its unit."""
 
 _OUNCE, _FLUID_OUNCE = 28.349523125, 29.5735295625
 _UNITS = {  # name: (what it measures, grams or millilitres, other spellings)
@@ -40,9 +42,7 @@ _SIZE = re.compile(
 )
 
 
-@lru_cache(1024)  # a column is read once for its unit and again for its amounts
-def _parse_size(text: str) -> tuple[float, str] | None:
-    """The whole pack's amount and its unit."""
+def parse_size(text: str) -> Size | None:
     match = _SIZE.fullmatch(" ".join(text.lower().split()))
     spelling = re.sub(r"[ .]", "", match["unit"]) if match else ""
     unit = _SPELLINGS.get(spelling) or _SPELLINGS.get(spelling.removesuffix("s"))
@@ -60,7 +60,7 @@ def _parse_size(text: str) -> tuple[float, str] | None:
     return amount * count * int(match["times"] or match["packs"] or 1), unit
 
 
-def _convert(size: tuple[float, str] | None, unit: str) -> float:
+def convert(size: Size | None, unit: str) -> float:
     if size is None:
         return math.nan
     amount, source = size
@@ -84,19 +84,20 @@ def pack_sizes(values: Iterable[object], *, unit: str | None = None, errors: str
     """
     check_choice("errors", errors, ("raise", "nan"))
     texts = [label(value) for value in values]
-    unit = unit or common_unit(Counter(texts))
+    parsed = {text: (parse_size(text), count) for text, count in Counter(texts).items()}
+    unit = unit or common_unit(parsed.values())
     check_choice("unit", unit, _UNITS)
-    sizes = {text: _convert(_parse_size(text), unit) for text in dict.fromkeys(texts)}
+    sizes = {text: convert(size, unit) for text, (size, _) in parsed.items()}
     unreadable = [text for text, size in sizes.items() if text and math.isnan(size)]
     if unreadable and errors == "raise":
         raise InputError(f"Cannot express {listing(unreadable)} in {unit}. Correct them, or pass errors='nan'.")
     return np.array([sizes[text] for text in texts], dtype=float)
 
 
-def common_unit(counts: Mapping[str, int]) -> str:
+def common_unit(counted: Iterable[tuple[Size | None, int]]) -> str:
     units: Counter[str] = Counter()
-    for text, count in counts.items():
-        if size := _parse_size(text):
+    for size, count in counted:
+        if size:
             units[size[1]] += count
     return max(sorted(units), key=units.__getitem__, default="oz")
 
