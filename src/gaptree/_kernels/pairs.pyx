@@ -3,7 +3,7 @@
 Within a fold, its products are numbered from 0, so that the work does not grow with the products it lacks.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -17,7 +17,7 @@ N_SIZE_CLASSES = SIZE_CLASSES
 SWITCH_UNIT = TIMELINE_UNIT
 
 cdef enum:
-    AHEAD = 24  # visits between asking for a part of the timeline and using it
+    AHEAD = 48  # visits between asking for a part of the timeline and using it
 
 # The pairs from one product of an occasion to all of the next. A pair of large baskets stays a few links.
 ctypedef struct Link:
@@ -30,8 +30,8 @@ ctypedef struct Link:
 ctypedef struct Visit:
     uint32_t arrived  # the switch into this product, in fixed point
     uint32_t left  # and out of it
-    uint16_t period
-    uint16_t next_period
+    uint32_t period
+    uint32_t next_period
 
 ctypedef struct Product:
     double leaving  # the switches out of it by the household in hand
@@ -55,70 +55,88 @@ ctypedef struct Walk:
     Link* links  # everyone's, by product
     Output* out
 
+# The occasions of one household in one context, so far.
+ctypedef struct Chain:
+    double weight
+    int64_t first_occasion
+    int64_t occasion
+    int64_t seen  # distinct products
+    int64_t returns
+    int64_t chances
+    int64_t repeats
+    int64_t pairs
+    int64_t n_cells
 
-cdef int link_occasions(Walk* walk, const Line* lines, int64_t n, double weight) noexcept nogil:
+
+cdef inline void add_occasion(
+    const Walk* walk, Chain* chain, int64_t start, int64_t before, int64_t after, bint linked, uint32_t period,
+) noexcept nogil:
+    """It has `after` products from bought[start] on, and the `before` of the last occasion precede them."""
+    cdef Product* products = walk.products
+    cdef const int32_t* bought = walk.bought + start
+    cdef Visit* visits = walk.visits + start
+    cdef Link* links = walk.own_links + (start - walk.first_bought)
+    cdef double switching, share = 1 / <double>(before * after) if linked else 0
+    cdef int64_t k, last, left = chain.seen - before, kept = 0
+    cdef bint repeated
+    chain.occasion += 1
+    for k in range(after):
+        last = products[bought[k]].last_occasion
+        repeated = (before > 0) & (last == chain.occasion - 1)
+        kept += repeated
+        chain.returns += (last >= chain.first_occasion) - repeated
+        chain.seen += last < chain.first_occasion
+        products[bought[k]].last_occasion = <uint32_t>chain.occasion
+        visits[k] = Visit(<uint32_t>(share * TIMELINE_UNIT * (before - repeated)), 0, period, period)
+        links[k] = Link(0, 0, 0, 0)
+    chain.repeats += kept
+    chain.chances += left * (after - kept)
+    if not linked:
+        return
+    chain.pairs += 1
+    chain.n_cells += before * after
+    for k in range(-before, 0):
+        switching = share * (after - (products[bought[k]].last_occasion == chain.occasion))
+        products[bought[k]].leaving += switching
+        visits[k].left, visits[k].next_period = <uint32_t>(switching * TIMELINE_UNIT), period
+        links[k] = Link(chain.weight * share, 0, <uint32_t>(bought[0] if after == 1 else start), <uint32_t>after)
+
+
+cdef int link_occasions(Walk* shared, const Line* lines, int64_t n, double weight) noexcept nogil:
     """Walk the lines of one household in one context."""
+    cdef Walk walk = shared[0]  # a copy, which the compiler can keep in registers
     cdef Rules rules = walk.rules[0]
     cdef Tally* tally = walk.out.tally
-    cdef Product* products = walk.products
-    cdef Link* links = walk.own_links
-    cdef Visit* visits = walk.visits + walk.first_bought
-    cdef int32_t* bought = walk.bought + walk.first_bought
-    cdef int64_t i = 0, k, start, last, before = 0, after, period, kept, following
-    cdef int64_t end = walk.n_bought - walk.first_bought
-    cdef int64_t occasion = tally.occasions, first_occasion = occasion + 1
-    cdef int64_t seen = 0, returns = 0, chances = 0, repeats = 0, left, pairs = 0, n_cells = 0
-    cdef double time = 0, share, switching
-    cdef bint linked, repeated
-    cdef int32_t product
+    cdef Chain chain = Chain(weight, tally.occasions + 1, tally.occasions, 0, 0, 0, 0, 0, 0)
+    cdef int64_t i = 0, start, before = 0, period, end = walk.n_bought
+    cdef double time = 0
+    cdef bint linked
     while i < n:
-        occasion += 1
         linked = before > 0 and lines[i].time - time <= rules.max_interval
         time, start = lines[i].time, end
-        period = <int64_t>(time / rules.period_length - rules.first_period)
-        period = min(max(period, 0), rules.n_periods - 1)
-        while i < n and lines[i].time == time:
-            product = lines[i].product
-            if end == start or bought[end - 1] != product:
-                bought[end] = product
+        period = min(max(<int64_t>(time / rules.period_length - rules.first_period), 0), rules.n_periods - 1)
+        while True:
+            if end == start or walk.bought[end - 1] != lines[i].product:
+                walk.bought[end] = lines[i].product
                 end += 1
-            products[product].lines += 1
+            walk.products[lines[i].product].lines += 1
             i += 1
-        after = end - start
-        if after > rules.max_basket:
+            if i == n or lines[i].time != time:
+                break
+        if linked and before == 1 and end - start == 1:  # the usual case, which compiles to far less
+            add_occasion(&walk, &chain, start, 1, 1, True, <uint32_t>period)
+        elif end - start <= rules.max_basket:
+            add_occasion(&walk, &chain, start, before, end - start, linked, <uint32_t>period)
+        else:
             return BASKET_TOO_LARGE
-        share = 1 / <double>(before * after) if linked else 0
-        left, kept = seen - before, 0
-        for k in range(start, end):
-            last = products[bought[k]].last_occasion
-            repeated = (before > 0) & (last == occasion - 1)
-            kept += repeated
-            returns += (last >= first_occasion) - repeated
-            seen += last < first_occasion
-            products[bought[k]].last_occasion = <uint32_t>occasion
-            visits[k].arrived, visits[k].left = <uint32_t>(share * TIMELINE_UNIT * (before - repeated)), 0
-            visits[k].period = visits[k].next_period = <uint16_t>period
-            links[k] = Link(0, 0, 0, 0)
-        repeats += kept
-        chances += left * (after - kept)
-        if linked:
-            pairs += 1
-            n_cells += before * after
-            following = bought[start] if after == 1 else walk.first_bought + start
-            for k in range(start - before, start):
-                switching = share * (after - (products[bought[k]].last_occasion == occasion))
-                products[bought[k]].leaving += switching
-                visits[k].left, visits[k].next_period = <uint32_t>(switching * TIMELINE_UNIT), <uint16_t>period
-                links[k] = Link(weight * share, 0, <uint32_t>following, <uint32_t>after)
-        before = after
-    walk.n_bought = walk.first_bought + end
-    tally.occasions = occasion
-    tally.pairs += pairs
-    tally.n_cells += n_cells
-    tally.long_intervals += occasion - first_occasion - pairs
-    if repeats:  # only a household that repeats can show the runs that sorting by product leaves
-        tally.returns += returns
-        tally.chances_to_return += chances
+        before = end - start
+    shared.n_bought, tally.occasions = end, chain.occasion
+    tally.pairs += chain.pairs
+    tally.n_cells += chain.n_cells
+    tally.long_intervals += chain.occasion - chain.first_occasion - chain.pairs
+    if chain.repeats:  # only a household that repeats can show the runs that sorting by product leaves
+        tally.returns += chain.returns
+        tally.chances_to_return += chain.chances
     return OK
 
 
@@ -146,7 +164,9 @@ cdef void add_visits(const Walk* walk) noexcept nogil:
     cdef Activity* activity
     for k in range(n):
         later = min(k + AHEAD, n - 1)
-        prefetch(timeline + walk.codes[bought[later]] * n_periods + visits[later].period)
+        activity = timeline + walk.codes[bought[later]] * n_periods
+        prefetch(&activity[visits[later].period].switches_in)
+        prefetch(&activity[visits[later].next_period].switches_out)
         activity = timeline + walk.codes[bought[k]] * n_periods
         activity[visits[k].period].lines += 1
         activity[visits[k].period].switches_in += visits[k].arrived
@@ -300,7 +320,7 @@ cdef int count_folds(
     cdef int64_t n, most = 0, n_details
     for fold in range(first, stop):
         most = max(most, gather(hands, n_hands, fold, NULL, NULL))
-    if not (most < (<int64_t>1 << 32) and 0 < rules.n_periods < 65536):
+    if not (most < (<int64_t>1 << 32) and rules.n_periods > 0):
         return BAD_ARGUMENT
     cdef int64_t n_products = min(most, <int64_t>rules.n_products) + 1
     cdef size_t by_line = sizeof(Line) + 2 * sizeof(Link) + sizeof(Visit) + sizeof(int32_t)

@@ -42,9 +42,9 @@ def as_labels(values: object) -> list[str]:
     return [label(value) for value in values]
 
 
-def natural(text: str) -> tuple[int, int, str]:
+def natural(text: str) -> str:
     """A sort key: whole numbers by value, then text."""
-    return (0, int(text), text) if text.isascii() and text.isdigit() and len(text) < 40 else (1, 0, text)
+    return text.zfill(40) + text if text.isdigit() and text.isascii() and len(text) < 40 else "~" + text
 
 
 def simplified(name: str) -> str:
