@@ -15,11 +15,13 @@ class Transform:
         self.values = dissimilarities / dissimilarities.max()
         # Rounding in the last digits must not turn a tie into an order.
         rounded = np.round(self.values, 12)
-        self.order = np.argsort(rounded, kind="stable")
+        self.order = np.argsort(rounded)
         self.starts = np.flatnonzero(np.diff(rounded[self.order], prepend=-1))
         self.sizes = np.diff(self.starts, append=len(rounded))
         self.tied = np.flatnonzero(np.repeat(self.sizes > 1, self.sizes))
         self.tie_groups = np.repeat(np.arange(np.count_nonzero(self.sizes > 1)), self.sizes[self.sizes > 1])
+        # As a stable sort would leave them, which takes five times as long.
+        self.order[self.tied] = np.sort(self.tie_groups * len(rounded) + self.order[self.tied]) % len(rounded)
 
     def fit(self, distances: Floats, power: int) -> Floats:
         """Disparities for `distances`, both raised to `power`."""
