@@ -98,6 +98,18 @@ def normal_gaps(size):
     return null_gaps(size, "normal")[1]
 
 
+@job(40, 2500)
+def exact_gaps(n):
+    scores = np.random.default_rng(1).uniform(20, 60, n)
+    gaps, pvalues = -np.diff(np.sort(scores)[::-1]) / np.ptp(scores), np.empty(n - 1)
+
+    def embedded():
+        compiled("gap_law", n, n - 1, gaps, n - 1, pvalues)
+        return pvalues
+
+    return {"gaptree": lambda: gt.gap_test(scores, null="uniform").pvalue, "gaptree, compiled": embedded}
+
+
 def purchase_log(lines, per_household=50, products=2000, skew=1.0, seed=1):
     """Shuffled lines with distinct times; 40% repeat a household's favourite, and the rest follow Zipf's law."""
     rng = np.random.default_rng(seed)
@@ -151,17 +163,32 @@ def text_log(size):
     )
 
 
-@job(("csv", 10**7), ("parquet", 10**7), ("csv", 10**6), ("parquet", 10**6))
+def as_exported(frame):
+    """As a till system writes it: in order of time, with text ids, microseconds, and columns that are not needed."""
+    return frame.sort("time").with_columns(
+        household=pl.format("HH-{}", "household"),
+        time=pl.col("time") + pl.duration(microseconds=pl.col("household") % 10**6),
+        product=pl.format("SKU{}", "product"),
+        store=pl.format("Store {}", pl.col("household") % 300),
+        price=pl.col("product") % 700 / 100,
+    )
+
+
+@job(
+    *((kind, 10**7, "plain") for kind in ("csv", "parquet")),
+    *((kind, 10**7, "exported") for kind in ("csv", "parquet")),
+    *((kind, 10**6, "plain") for kind in ("csv", "parquet")),
+)
 def file_to_matrix(size):
     """Whole processes."""
-    kind, lines = size
-    path = SCRATCH / f"log-{lines}.{kind}"
-    if not path.exists():
-        stamps = pl.from_epoch(pl.col("time") * 3 + 1_700_000_000)
-        frame = purchase_log(lines).with_columns(time=stamps)
-        frame.write_parquet(path) if kind == "parquet" else frame.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S")
+    kind, lines, style = size
+    path = SCRATCH / f"log-{lines}-{style}.{kind}"
+    frame = purchase_log(lines).with_columns(time=pl.from_epoch(pl.col("time") * 3 + 1_700_000_000))
+    frame = as_exported(frame) if style == "exported" else frame
+    frame.write_parquet(path) if kind == "parquet" else frame.write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S%.f")
     ours = "import gaptree; print(gaptree.count_switches({!r}, workers={}).n_pairs)"
     query = peers.WINDOW_QUERY.format(source=f"'{path}'")
+    query = f"SET enable_progress_bar = false; {query}"
     theirs = f"import duckdb; print(duckdb.connect(config={{'threads': 2}}).sql({query!r}).fetchnumpy()['n'].sum())"
     return {
         **threaded(lambda workers: [float(python(ours.format(str(path), workers)))]),
@@ -292,7 +319,11 @@ def features(size):
         "gap_test": lambda: gt.gap_test(scores, workers=2),
         "place_concepts": lambda: gt.place_concepts({"new": 60}, scores, bases=150, workers=2),
         "rank_attributes": lambda: gt.rank_attributes(matrix, products, workers=2),
+        "score_subgroups": lambda: gt.score_subgroups(ratings.with_columns(half=pl.col("respondent") % 2), "half"),
+        "read_scores": lambda: gt.read_scores(scores.to_columns()),
+        "pack_sizes and bands": lambda: gt.bands(gt.pack_sizes([f"{1 + k % 90} OZ" for k in range(size)])),
         "cluster": lambda: gt.cluster(gt.dissimilarity(matrix), products),
+        "perceptual_map": lambda: gt.perceptual_map(gt.dissimilarity(matrix), products),
         "market_structure": lambda: gt.market_structure(log, products, workers=2),
         "compare_hierarchies": lambda: gt.compare_hierarchies(matrix, products, workers=2),
         "delist": lambda: gt.delist(copy(tree), "P1"),
@@ -315,4 +346,31 @@ def features(size):
         calls[f"command {name}"] = lambda name=name: command(
             name, files[0], "--products", files[1], *flags.get(name, ())
         )
+    return unchecked(calls)
+
+
+@job(1, 10, tolerance=1.0)
+def tenfold(factor):
+    """One thing grows at a time. With ten times the products come ten times the households."""
+    rng = np.random.default_rng(1)
+    few, many = (rng.normal(40, 8, n).round(1) for n in (40, 100 * factor))
+    markets = [gt.datasets.simulate_market(households=3000 * k, n_products=200 * k) for k in (1, factor)]
+    small, large = ((gt.count_switches(market.purchases), market.products) for market in markets)
+    tree = gt.partition(*large)
+    calls = {
+        "concepts": lambda: gt.gap_test(many, workers=2),
+        "concepts with bases": lambda: gt.gap_test(many, bases=150, workers=2),
+        "gap resamples": lambda: gt.gap_test(few, n_resamples=100_000 * factor, workers=2),
+        "tree products": lambda: gt.partition(*large, workers=2),
+        "tree resamples": lambda: gt.partition(
+            *small, n_bootstrap=1000 * factor, n_permutations=999 * factor, workers=2
+        ),
+        "delist products": lambda: gt.delist(copy(tree), "P1"),
+        "cuts products": lambda: gt.safest_cuts(copy(tree)),
+        "cluster products": lambda: gt.cluster(gt.dissimilarity(large[0]), large[1]),
+    }
+    return unchecked(calls)
+
+
+def unchecked(calls):
     return {f"gaptree, {name}": lambda call=call: [call() is None] for name, call in calls.items()}

@@ -7,6 +7,7 @@ process, or the whole of a child process; it is measured on Linux only.
 """
 
 import argparse
+import ctypes
 import gc
 import os
 import re
@@ -28,6 +29,7 @@ def measure(function):
     gc.collect()
     on_linux = sys.platform == "linux"
     if on_linux:
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # or the call would reuse freed memory unseen
         Path("/proc/self/clear_refs").write_text("5")
         before = resident("VmRSS")
     answer = function()

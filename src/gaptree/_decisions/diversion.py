@@ -5,81 +5,23 @@ its own loyalties, and each pair its own gamma-distributed affinity; observed sw
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gaptree._structure.descent import Descent, Switches
+from gaptree._decisions.evidence import Evidence, Trades, softmax
 from gaptree._structure.tree import Tree
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._switching.resampling import Entries
 from gaptree._typing import Floats, Ints
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _TRAINING_ROWS = 60  # the products with most switches carry nearly all the information
 _MOST_ATTRIBUTES = 12
 _RIDGE = 2.0
 _FIRMNESS = [2.0**power for power in range(-2, 11)]
 _SPREADS = [0.05, 0.1, 0.15, 0.2, 0.3, 0.45]
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """What one set of households shows."""
-
-    traded: "csr_array"  # the mean of the two directions, without repeats
-    sizes: Floats
-    descent: Descent
-    states: Ints
-
-    @classmethod
-    def of(
-        cls, matrix: SwitchingMatrix, capped: Floats, paths: Ints, states: Ints, start: Descent | None = None
-    ) -> "Evidence":
-        """Capped weights keep one busy household from speaking for all."""
-        from scipy.sparse import csr_array
-
-        counts, n = matrix._counts, len(matrix.labels)
-        weights = capped * (counts.origins != counts.destinations) * (matrix._scale / 2)
-        one_way = csr_array((weights, counts.destinations, counts.row_starts), shape=(n, n))
-        traded = csr_array(one_way + one_way.T)
-        switches = Switches(np.repeat(np.arange(n), np.diff(traded.indptr)), traded.indices, traded.data)
-        return cls(traded, traded.sum(axis=1), Descent.fit(paths, switches, start), states)
-
-    def features(self, rows: Ints) -> Floats:
-        """Features x rows x products: the tree's log chance, log size, all attributes alike, each one alike."""
-        alike = self.states[:, rows, None] == self.states[:, None, :]
-        chance = self.descent.probability(rows[:, None], np.arange(len(self.sizes))[None])
-        sizes = np.broadcast_to(np.log(self.sizes + 0.5), chance.shape)
-        return np.array([np.log(chance + 1e-300), sizes, alike.all(axis=0), *alike], dtype=float)
-
-    def prior(self, rows: Ints, coefficients: Floats, spread: float, rng: np.random.Generator | None = None) -> Floats:
-        """Rows x products. Each row's loyalty to each attribute may stray from the market's by about `spread`.
-
-        With `rng`, the part of that straying which the row's own switches leave open is drawn at random.
-        """
-        features = self.features(rows)
-        scores, alike = np.tensordot(coefficients, features, 1), features[3:].transpose(1, 0, 2)
-        chances = softmax(scores.copy(), rows)[:, None]
-        alike = alike - (alike * chances).sum(axis=2, keepdims=True)
-        gradient = alike @ self.traded[rows].toarray()[..., None]
-        if rng is not None:
-            gradient += rng.standard_normal(gradient.shape) / spread
-        information = self.sizes[rows, None, None] * (alike * chances) @ alike.transpose(0, 2, 1)
-        strays = np.linalg.solve(information + np.eye(len(self.states)) / spread**2, gradient)
-        return softmax(scores + (strays * alike).sum(axis=1), rows)
-
-
-def softmax(scores: Floats, rows: Ints) -> Floats:
-    """Over the products other than each row's own."""
-    scores[np.arange(len(rows)), rows] = -np.inf
-    chances: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 
 def rates(prior: Floats, sizes: Floats, firmness: float) -> Floats:
@@ -106,7 +48,8 @@ class Diversion:
         attributes, paths = tree._attributes.of(matrix.labels), tree._paths(matrix.labels)
         gains = [tree.root.gain.get(name, 0) for name in attributes.names]
         states = attributes.codes[np.argsort(gains, kind="stable")[::-1][:_MOST_ATTRIBUTES]]
-        self.evidence = Evidence.of(matrix, matrix._counts.capped, paths, states)
+        self._trades = Trades(matrix, paths, states)
+        self.evidence = self._trades.evidence()
         self._rows = np.sort(np.argsort(-self.evidence.sizes, kind="stable")[:_TRAINING_ROWS])
         self.coefficients = np.array([1.0, *[0.0] * (2 + len(states))])
         self.firmness, self.spread = 4.0, 0.1
@@ -115,7 +58,7 @@ class Diversion:
 
     def _hold_out(self, halves: Sequence[SwitchingMatrix], paths: Ints, states: Ints) -> None:
         """Each half predicts the other's switches."""
-        rows, seen = self._rows, [Evidence.of(half, half._counts.capped, paths, states) for half in halves]
+        rows, seen = self._rows, [Trades(half, paths, states).evidence() for half in halves]
         features, targets = [half.features(rows) for half in seen], [self._targets(half) for half in halves[::-1]]
         start = self.coefficients
         for _ in range(25):
@@ -196,7 +139,6 @@ class Diversion:
             affinity = rng.standard_gamma(self.firmness, prior.shape) + evidence.traded[rows].toarray()
             return np.asarray(rates(prior, evidence.sizes[rows], self.firmness) * affinity)
 
-        whole = self.evidence
         for fold_weights, capped in zip(draws, self.resampled_cells(draws), strict=True):
-            evidence = Evidence.of(self.matrix, capped, whole.descent.paths, whole.states, whole.descent)
+            evidence = self._trades.evidence(capped, self.evidence.descent)
             yield partial(flows, evidence, self.coefficients + (fold_weights - 1.0) @ self._influence)

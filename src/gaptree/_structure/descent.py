@@ -29,18 +29,22 @@ class Descent:
     rates: Floats
 
     @classmethod
-    def fit(cls, paths: Ints, switches: Switches, start: "Descent | None" = None) -> "Descent":
-        """From a `start`, a few rounds are enough."""
+    def fit(cls, paths: Ints, switches: Switches) -> "Descent":
+        arrivals = np.bincount(switches.destinations, switches.weights, paths.shape[1])
+        places = meeting_places(paths, switches.origins, switches.destinations)
+        return cls.from_sums(paths, np.bincount(places, switches.weights, paths.size), arrivals)
+
+    @classmethod
+    def from_sums(cls, paths: Ints, by_place: Floats, arrivals: Floats, start: "Descent | None" = None) -> "Descent":
+        """`by_place` sums the switches by their `meeting_places`. From a `start`, a few rounds are enough."""
         (n_depths, n), nodes = paths.shape, paths + 1
-        arrivals = np.bincount(switches.destinations, switches.weights, n) + 0.5  # so that no product is impossible
-        met = _meeting_depth(paths, switches.origins, switches.destinations)
-        counts = np.bincount(met * n + switches.origins, switches.weights, n_depths * n).reshape(n_depths, n)
+        counts, arrivals = by_place.reshape(paths.shape).astype(float), arrivals + 0.5  # no product is impossible
         slots = (nodes + (nodes.max() + 1) * np.arange(n_depths)[:, None]).astype(np.int64)
         is_open = (paths >= 0) & (np.bincount(slots.ravel())[slots] > 1)  # a node with nothing else cannot be entered
         can_descend = np.vstack([is_open[1:], np.zeros(n, bool)])
         pull, stay = (start.pull.copy(), start.stay.copy()) if start else (arrivals.copy(), 0.3 * can_descend)
         rates, n_rounds = np.empty(paths.shape), _WARM_ROUNDS if start else _ROUNDS
-        Fit(slots, is_open.view(np.uint8), pull, stay, rates).run(counts.astype(float), arrivals, n_rounds)
+        Fit(slots, is_open.view(np.uint8), pull, stay, rates).run(counts, arrivals, n_rounds)
         return cls(paths, pull, stay, rates)
 
     def probability(self, origins: Ints, destinations: Ints) -> Floats:
@@ -48,6 +52,11 @@ class Descent:
         met = _meeting_depth(self.paths, origins, destinations)
         probabilities: Floats = np.cumsum(self.rates, axis=0)[met, origins] * self.pull[destinations]
         return probabilities
+
+
+def meeting_places(paths: Ints, origins: Ints, destinations: Ints) -> Ints:
+    """For each switch, a flat index into `paths`: its origin, at the depth of the last node that both ends share."""
+    return _meeting_depth(paths, origins, destinations) * len(paths[0]) + origins
 
 
 def _meeting_depth(paths: Ints, origins: Ints, destinations: Ints) -> Ints:
