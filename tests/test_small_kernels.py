@@ -19,7 +19,7 @@ from gaptree._kernels.text import Text
 from gaptree._switching.resampling import Entries, matrix_fold_weights
 from gaptree._tables.labels import label
 from gaptree._tables.table import keys_of
-from gaptree._tables.times import parse_clock
+from gaptree._tables.times import parse_clock, parse_day
 
 INTEGERS = st.integers(0, 19).flatmap(lambda digits: st.integers(-(10**digits), 10**digits)).map(str)
 NEAR_NUMBERS = st.text("0123456789" * 3 + "-.,/:?e\u00b0", max_size=22)
@@ -51,16 +51,25 @@ def test_decimals_are_read_as_python_reads_them_or_left_for_it(texts):
 CLOCK = r"[0-2]?[0-9]:[0-6][0-9](:[0-6][0-9](\.[0-9]{1,9})?)?( ?(Z|UTC|PM|[+-][0-2][0-9](:?[0-5][0-9])?))?"
 
 
-@given(
-    st.lists(st.tuples(st.sampled_from(["2024-03-01T", "1/3/24 "]), st.from_regex(CLOCK, fullmatch=True)), min_size=1)
-)
-def test_clocks_are_read_as_python_reads_them_or_left_for_it(stamps):
-    seconds, rows = np.empty(len(stamps)), range(len(stamps))
-    days, rest = Text.of([day + clock for day, clock in stamps]).split_clock(seconds)
-    assert days.take(rows) == [day for day, _ in stamps]
-    for row, (_, clock) in enumerate(stamps):
-        unread = "" if rest is None else rest.take([row])[0]
-        assert (unread, seconds[row]) == ((clock, 0) if unread else ("", parse_clock(clock)))
+DAY = r"(0000|0001|1900|1969|2000|2023|2024|9999|20x4)-[01][0-9]-[0-3][0189][ T]|1/3/24 "
+
+
+@given(st.lists(st.tuples(st.from_regex(DAY, fullmatch=True), st.from_regex(CLOCK, fullmatch=True)), min_size=1))
+def test_timestamps_are_read_as_python_reads_them_or_left_for_it(stamps):
+    seconds = np.empty(len(stamps))
+    rests = Text.of([day + clock for day, clock in stamps]).timestamps(seconds)
+    for row, (day, clock) in enumerate(stamps):
+        days, clocks = ("" if rest is None else rest.take([row])[0] for rest in rests)
+        assert days in ("", day) and clocks in ("", clock)
+        assert seconds[row] == (0 if days else parse_day(day, None)) + (0 if clocks else parse_clock(clock))
+
+
+def test_every_day_of_four_centuries_is_plain_and_no_other():
+    texts = [f"{y}-{m:02}-{d:02}" for y in range(1800, 2200) for m in range(14) for d in range(33)]
+    seconds, days = np.empty(len(texts)), np.arange("1800", "2200", dtype="M8[D]")
+    is_plain = keys_of(Text.of(texts).timestamps(seconds)[0]) == MISSING_KEY
+    assert np.array(texts)[is_plain].tolist() == days.astype(str).tolist()
+    assert np.array_equal(seconds[is_plain], days.astype("M8[s]").astype(float))
 
 
 @pytest.mark.parametrize("distinct", [3, 1000, 200_000])

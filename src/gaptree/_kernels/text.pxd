@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport int64_t
 
 ctypedef struct Span:
@@ -5,6 +6,7 @@ ctypedef struct Span:
     int64_t size
 
 
+@cython.final
 cdef class Text:
     cdef Span* spans
     cdef int64_t size
@@ -15,4 +17,5 @@ cdef class Text:
 
     @staticmethod
     cdef Text blank(int64_t size, object owner)
+    cdef inline void keep(self, int64_t row, Span span, int64_t* first) noexcept nogil
     cdef void trim(self) noexcept nogil

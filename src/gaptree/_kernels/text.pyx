@@ -1,5 +1,6 @@
 """Columns of UTF-8 text, read without a Python object per row."""
 
+cimport cython
 from cpython.conversion cimport PyOS_string_to_double
 from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint8_t, uint64_t
@@ -8,7 +9,7 @@ from libc.string cimport memchr, memcpy, memset
 
 from gaptree._kernels.folds cimport NO_KEY
 from gaptree._kernels.random cimport mix
-from gaptree._kernels.spelling cimport is_digit, read_clock, read_decimal, read_integer
+from gaptree._kernels.spelling cimport is_digit, read_clock, read_day, read_decimal, read_integer
 
 
 cdef inline int space_at(const char* at, int64_t room) noexcept nogil:
@@ -50,6 +51,18 @@ cdef inline int64_t hash_span(Span span) noexcept nogil:
     return <int64_t>mix(state ^ word)
 
 
+cdef inline int64_t start_of_clock(Span span, int64_t guess) noexcept nogil:
+    """Where the hour is, which is usually where it was in the row before; the end if there is none."""
+    if 0 < guess < span.size - 2 and span.start[guess + 2] == c':' and span.start[guess - 1] in b" T":
+        return guess
+    cdef const char* colon = <const char*>memchr(span.start, c':', span.size)
+    cdef int64_t cut = colon - span.start if colon != NULL else span.size
+    while colon != NULL and cut and colon - span.start - cut < 2 and is_digit(span.start[cut - 1]):
+        cut -= 1
+    return cut
+
+
+@cython.final
 cdef class Text:
     """Trimmed strings; an empty one is missing."""
 
@@ -146,31 +159,37 @@ cdef class Text:
                 out[i] = PyOS_string_to_double(spelled, NULL, NULL)
         return rest
 
-    def split_clock(self, double[::1] seconds):
-        """Cut each timestamp before its hour; days repeat, so few need parsing.
+    def timestamps(self, double[::1] seconds):
+        """Read plain days and clocks into `seconds`, with NaN where there is no day.
 
-        A plain time of day goes straight to `seconds`. Any others are returned as text.
+        Returns the text of the other days, and of the other clocks; None if there are none. Days repeat, so that
+        few need parsing.
         """
-        cdef Text days = Text.empty(self.size, self)
-        cdef const char* colon
-        cdef Span span
-        cdef int64_t i, cut = 0, n_left = 0
+        cdef Text days = Text.empty(self.size, self), clocks = Text.empty(self.size, self)
+        cdef Span day, clock
+        cdef int64_t i, cut = 0, days_from = self.size, clocks_from = self.size
+        cdef double day_start, since
         with nogil:
             for i in range(self.size):
-                span = self.spans[i]
-                # The clock usually starts where the last row's did.
-                if not (0 < cut < span.size - 2 and span.start[cut + 2] == c':' and span.start[cut - 1] in b" T"):
-                    colon = <const char*>memchr(span.start, c':', span.size)
-                    cut = colon - span.start if colon != NULL else span.size
-                    while colon != NULL and cut and colon - span.start - cut < 2 and is_digit(span.start[cut - 1]):
-                        cut -= 1
-                days.spans[i] = Span(span.start, cut)
-                if not (cut > 5 and read_clock(span.start + cut, span.start + span.size, &seconds[i])):
-                    seconds[i] = NAN if cut < span.size else 0
-                    n_left += cut < span.size
-        cdef Text clocks = Text.blank(self.size, self) if n_left else None
-        for i in range(self.size if n_left else 0):
-            if seconds[i] != seconds[i]:
-                span, cut, seconds[i] = self.spans[i], days.spans[i].size, 0
-                clocks.spans[i] = Span(span.start + cut, span.size - cut)
-        return days, clocks
+                cut = start_of_clock(self.spans[i], cut)
+                day, clock = Span(self.spans[i].start, cut), Span(self.spans[i].start + cut, self.spans[i].size - cut)
+                if read_day(day, &day_start):
+                    day.size = 0
+                else:
+                    day_start = 0 if cut else NAN
+                if cut > 5 and read_clock(clock.start, clock.start + clock.size, &since):
+                    clock.size = 0
+                else:
+                    since = 0
+                seconds[i] = since + day_start
+                days.keep(i, day, &days_from)
+                clocks.keep(i, clock, &clocks_from)
+        return days if days_from < self.size else None, clocks if clocks_from < self.size else None
+
+    cdef inline void keep(self, int64_t row, Span span, int64_t* first) noexcept nogil:
+        """Fill the rows in order, but touch no memory until the `first` that has text."""
+        if span.size and row < first[0]:
+            memset(self.spans, 0, row * sizeof(Span))
+            first[0] = row
+        if row >= first[0]:
+            self.spans[row] = span

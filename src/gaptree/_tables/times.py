@@ -73,8 +73,9 @@ class TimeReader:
             return seconds
         if self.kind == "date" and isinstance(column, Text):
             seconds = np.empty(len(column))
-            days, clocks = column.split_clock(seconds)
-            seconds += self._parse(batch, days, self._day, math.nan)
+            days, clocks = column.timestamps(seconds)
+            if days is not None:
+                seconds += self._parse(batch, days, self._day, 0.0)
             if clocks is not None:
                 undated = np.isnan(seconds) & (keys_of(clocks) != MISSING_KEY)
                 batch.require(self.column, ~undated, "is a time of day with no date; use the column that has the dates")
@@ -126,7 +127,7 @@ def time_reader(column: str, order: str | None, batches: Iterable[Batch]) -> Tim
             if not np.isnan(numbers).all():
                 return TimeReader(column, _kind_of_number(column, numbers))
             continue
-        days = values.split_clock(np.empty(len(values)))[0]
+        days = values.timestamps(np.empty(len(values)))[0] or Text.of([""])
         firsts = factorize(keys_of(days))[1]
         for row, text in zip(firsts, days.take(firsts), strict=True):
             if text.casefold() in NOT_AVAILABLE or _day_or_none(text, None) is not None:
