@@ -85,6 +85,23 @@ def test_row_order_workers_batches_and_disk_change_no_bit(messy, monkeypatch, tm
     assert same_bits(reference, on_disk) and same_bits(reference, pickle.loads(pickle.dumps(on_disk)))
 
 
+@pytest.mark.parametrize("odd_time", [-1, 0.5, 2**32 - 1, 2**32])
+def test_batches_with_and_without_whole_times_mix_in_memory_and_on_disk(odd_time, monkeypatch):
+    rng = np.random.default_rng(0)
+    lines = [(k % 7, odd_time if k < 7 else rng.integers(90), rng.integers(4), None, 0, 1) for k in range(400)]
+    log = pd.DataFrame(lines, columns=NAMES).astype({"time": float})
+    expected = {cell: weights[0] for cell, weights in twins.count_switches(lines).items()}
+    entropy = gt.switching_entropy(log).entropy
+    monkeypatch.setattr(frames, "BATCH_ROWS", 100)
+    monkeypatch.setattr(table, "BATCH_ROWS", 100)
+    monkeypatch.setattr(coding, "MEMORY_BUDGET", 0)
+    assert cells(gt.count_switches(log)) == pytest.approx(expected)
+    monkeypatch.setattr(frames.FrameTable, "is_streamed", True)
+    assert cells(gt.count_switches(log)) == pytest.approx(expected)
+    monkeypatch.setattr(frames.FrameTable, "is_streamed", False)
+    assert np.array_equal(gt.switching_entropy(log).entropy, entropy)
+
+
 def test_the_timeline_holds_each_switch_once_when_baskets_outgrow_the_first_buffer(messy):
     matrix = gt.count_switches(messy, basket="basket")
     assert sum(len(fold.cells) for fold in matrix._folds) > 2 * len(messy)

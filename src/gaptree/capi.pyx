@@ -8,7 +8,7 @@ from libc.string cimport memcpy
 
 from gaptree._kernels.cells cimport Cell, Part, sum_cells
 from gaptree._kernels.entropy cimport Matrix, order_attributes
-from gaptree._kernels.folds cimport FOLDS, Detail, Line, Log, deal_lines
+from gaptree._kernels.folds cimport FOLDS, Detail, Line, Log, ShortLine, are_short, deal_lines
 from gaptree._kernels.gap_law cimport largest_gap_pvalues
 from gaptree._kernels.null_model cimport CountExceedances, NullModel
 from gaptree._kernels.pairs cimport Activity, Amounts, Hand, Output, Rules, Sales, Tally, count_folds
@@ -146,10 +146,12 @@ cdef int count_pairs(
     if capacity > 0 and not (destinations and counts):
         return BAD_ARGUMENT
     cdef bint has_details = basket or context or weight
-    cdef Line* lines = <Line*>malloc((n_lines + 1) * (sizeof(Line) + has_details * sizeof(Detail)))
+    cdef bint is_short = are_short(time, n_lines)
+    cdef size_t line_size = sizeof(ShortLine) if is_short else sizeof(Line)
+    cdef char* lines = <char*>malloc((n_lines + 1) * (line_size + has_details * sizeof(Detail)))
     if lines == NULL:
         return NO_MEMORY
-    cdef Detail* details = <Detail*>(lines + n_lines) if has_details else NULL
+    cdef Detail* details = <Detail*>(lines + n_lines * line_size) if has_details else NULL
     cdef Rules rules = Rules(n_products, max_basket, basket != NULL, 1, INT64_MAX, max_interval, 0, INFINITY)
     cdef int64_t starts[FOLDS + 1]
     cdef Part parts[FOLDS]
@@ -157,8 +159,8 @@ cdef int count_pairs(
     cdef int fold
     for fold in range(FOLDS):
         owned[fold] = NULL
-    deal_lines(&log, lines, details, starts, NULL)
-    cdef Hand hand = Hand(lines, details, &starts[0])
+    deal_lines(&log, is_short, lines, details, starts, NULL)
+    cdef Hand hand = Hand(is_short, lines, details, &starts[0])
     cdef int status = count_hand(&hand, &rules, owned, parts)
     if status == OK:
         status = write_rows(parts, n_products, capacity, row_starts, destinations, counts)

@@ -11,6 +11,12 @@ ctypedef struct Line:
     int32_t product
     uint32_t row  # scratch for sorting
 
+# How lines wait to be counted if their times are whole numbers that fit, as dates and seconds nearly always do.
+ctypedef struct ShortLine:
+    int64_t household
+    uint32_t time
+    int32_t product
+
 # The optional columns, kept apart so that a plain log does not carry them.
 ctypedef struct Detail:
     int64_t basket  # NO_KEY where there is none
@@ -40,4 +46,7 @@ cdef inline int fold_of(int64_t household) noexcept nogil:
     return <int>(mix(<uint64_t>household + 1) >> 56)
 
 
-cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* starts, uint8_t* present) noexcept nogil
+cdef bint are_short(const double* times, int64_t n) noexcept nogil
+cdef void deal_lines(
+    const Log* log, bint is_short, void* lines, Detail* details, int64_t* starts, uint8_t* present,
+) noexcept nogil

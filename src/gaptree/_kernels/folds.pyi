@@ -4,8 +4,10 @@ N_FOLDS: int
 N_AT_ONCE: int
 MISSING_KEY: int
 
+def fit_short_lines(times: Floats) -> bool: ...
 def deal(
-    lines: Records,
+    is_short: bool,
+    lines: Ints,
     details: Records | None,
     starts: Ints,
     present: Ints,
@@ -17,6 +19,6 @@ def deal(
     weight: Floats | None = None,
     quantity: Floats | None = None,
     revenue: Floats | None = None,
-) -> int: ...
+) -> None: ...
 def draw(filled: Ints, seed: int, counts: Ints) -> None: ...
 def reweigh(starts: Ints, folds: Ints, weights: Floats, draws: Floats, out: Floats) -> None: ...

@@ -4,7 +4,6 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from gaptree._kernels.cache cimport prefetch
 from gaptree._kernels.random cimport below, stream_state
-from gaptree._kernels.status cimport OK
 
 cdef enum:
     AT_ONCE = 8  # replicates
@@ -14,7 +13,18 @@ N_AT_ONCE = AT_ONCE
 MISSING_KEY = NO_KEY
 
 
-cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* starts, uint8_t* present) noexcept nogil:
+cdef bint are_short(const double* times, int64_t n) noexcept nogil:
+    """Whether a ShortLine can hold each of these times."""
+    cdef bint fit = True
+    cdef int64_t i
+    for i in range(n):
+        fit &= <uint32_t>min(max(times[i], 0.0), 4294967295.0) == times[i]
+    return fit
+
+
+cdef void deal_lines(
+    const Log* log, bint is_short, void* lines, Detail* details, int64_t* starts, uint8_t* present,
+) noexcept nogil:
     """Fold f lands in starts[f]:starts[f + 1]. `present` marks the products; it and `details` may be NULL."""
     cdef int64_t cursor[FOLDS]
     cdef int64_t i, at
@@ -31,11 +41,12 @@ cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* start
         fold = fold_of(log.household[i])
         at = cursor[fold]
         cursor[fold] = at + 1
-        prefetch(lines + at + 4)
-        lines[at].household = log.household[i]
-        lines[at].time = log.time[i]
-        lines[at].product = log.product[i]
-        lines[at].row = 0
+        if is_short:
+            prefetch(<ShortLine*>lines + at + 4)
+            (<ShortLine*>lines)[at] = ShortLine(log.household[i], <uint32_t>log.time[i], log.product[i])
+        else:
+            prefetch(<Line*>lines + at + 4)
+            (<Line*>lines)[at] = Line(log.household[i], log.time[i], log.product[i], 0)
         if present != NULL:
             present[log.product[i]] = 1
         if details != NULL:
@@ -44,11 +55,17 @@ cdef int deal_lines(const Log* log, Line* lines, Detail* details, int64_t* start
             details[at].weight = log.weight[i] if log.weight != NULL else 1
             details[at].units = log.units[i] if log.units != NULL else 1
             details[at].revenue = log.revenue[i] if log.revenue != NULL else 0
-    return OK
+
+
+def fit_short_lines(const double[::1] times):
+    cdef bint fit
+    with nogil:
+        fit = are_short(&times[0], times.shape[0])
+    return fit
 
 
 def deal(
-    Line[::1] lines, Detail[::1] details, int64_t[::1] starts, uint8_t[::1] present,
+    bint is_short, uint8_t[::1] lines, Detail[::1] details, int64_t[::1] starts, uint8_t[::1] present,
     const int64_t[::1] household, const double[::1] time, const int32_t[::1] product,
     const int64_t[::1] basket=None, const int64_t[::1] context=None,
     const double[::1] weight=None, const double[::1] quantity=None, const double[::1] revenue=None,
@@ -68,10 +85,8 @@ def deal(
     if revenue is not None:
         log.revenue = &revenue[0]
     cdef Detail* first_detail = NULL if details is None else &details[0]
-    cdef int status
     with nogil:
-        status = deal_lines(&log, &lines[0], first_detail, &starts[0], &present[0])
-    return status
+        deal_lines(&log, is_short, &lines[0], first_detail, &starts[0], &present[0])
 
 
 def draw(const uint8_t[::1] filled, uint64_t seed, uint8_t[:, ::1] counts):

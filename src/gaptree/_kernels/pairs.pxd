@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from gaptree._kernels.cells cimport Cell
-from gaptree._kernels.folds cimport Detail, Line
+from gaptree._kernels.folds cimport Detail
 
 cdef enum:
     SIZE_CLASSES = 33
@@ -19,7 +19,8 @@ ctypedef struct Rules:
 
 # Lines sorted by fold: the k-th fold in hand is starts[k]:starts[k + 1]. `details` may be NULL.
 ctypedef struct Hand:
-    const Line* lines
+    bint is_short
+    const void* lines  # of ShortLine or Line
     const Detail* details
     const int64_t* starts
 

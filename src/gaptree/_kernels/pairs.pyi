@@ -6,7 +6,7 @@ N_SIZE_CLASSES: int
 SWITCH_UNIT: int
 
 def count(
-    given: Sequence[tuple[Ints, Ints | None, Ints]],
+    given: Sequence[tuple[bool, Ints, Ints | None, Ints]],
     first: int,
     stop: int,
     codes: Ints,

@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from gaptree._kernels.cache cimport prefetch
 from gaptree._kernels.cells cimport Cell
-from gaptree._kernels.folds cimport Detail, Line
+from gaptree._kernels.folds cimport Detail, Line, ShortLine
 from gaptree._kernels.line_order cimport align_baskets, sort_lines
 from gaptree._kernels.status cimport BAD_ARGUMENT, BASKET_TOO_LARGE, NO_MEMORY, NO_SPACE, OK, WEIGHT_VARIES
 
@@ -298,11 +298,16 @@ cdef void number_products(Walk* walk, Line* lines, int64_t n, const int32_t* cod
 
 cdef int64_t gather(const Hand* hands, int64_t n_hands, int fold, Line* lines, Detail* details) noexcept nogil:
     """The fold's number of lines. They are copied out unless `lines` is NULL."""
-    cdef int64_t k, start, size, n = 0
+    cdef const ShortLine* short_lines
+    cdef int64_t i, k, start, size, n = 0
     for k in range(n_hands):
         start, size = hands[k].starts[fold], hands[k].starts[fold + 1] - hands[k].starts[fold]
-        if lines != NULL:
-            memcpy(lines + n, hands[k].lines + start, size * sizeof(Line))
+        if lines != NULL and hands[k].is_short:
+            short_lines = <const ShortLine*>hands[k].lines + start
+            for i in range(size):
+                lines[n + i] = Line(short_lines[i].household, short_lines[i].time, short_lines[i].product, 0)
+        elif lines != NULL:
+            memcpy(lines + n, <const Line*>hands[k].lines + start, size * sizeof(Line))
         if details != NULL:
             memcpy(details + n, hands[k].details + start, size * sizeof(Detail))
         n += size
@@ -373,8 +378,8 @@ def count(
         out.amounts = &amounts[0]
     try:
         for k in range(n_hands):
-            lines, details, starts = given[k]
-            hands[k] = Hand(<const Line*>&lines[0], NULL, &starts[0])
+            is_short, lines, details, starts = given[k]
+            hands[k] = Hand(is_short, &lines[0], NULL, &starts[0])
             if details is not None:
                 hands[k].details = <const Detail*>&details[0]
         with nogil:

@@ -5,6 +5,7 @@ import numpy as np
 from gaptree._kernels.pairs import N_SIZE_CLASSES
 
 LINE = np.dtype([("household", "i8"), ("time", "f8"), ("product", "i4"), ("row", "u4")])
+SHORT_LINE = np.dtype([("household", "i8"), ("time", "u4"), ("product", "i4")])
 DETAIL = np.dtype([("basket", "i8"), ("context", "i8"), ("weight", "f8"), ("units", "f8"), ("revenue", "f8")])
 CELL = np.dtype([("origin", "i4"), ("destination", "i4"), ("weight", "f8"), ("capped", "f8")])
 SALES = np.dtype([("product", "i4"), ("lines", "u4")])

@@ -15,7 +15,7 @@ from gaptree._kernels import folds, line_order
 from gaptree._kernels.pool import in_order, thread_count
 from gaptree._kernels.status import check
 from gaptree._switching.audit import describe
-from gaptree._switching.hands import Dealer, Hand, gather
+from gaptree._switching.hands import Dealer, Hand, gather, widened
 from gaptree._tables.dictionary import Dictionary
 from gaptree._tables.labels import as_labels, natural
 from gaptree._tables.sources import open_table
@@ -146,6 +146,7 @@ class DealtLog:
     def sorted_fold(self, index: int) -> tuple[Records, Records | None]:
         """Lines by household, context, time and product, with products as positions in `labels`."""
         lines, details = self.fold(index)
+        lines = widened(lines)
         if not len(lines):
             return lines, details
         lines["product"] = self.codes[lines["product"]]

@@ -59,11 +59,7 @@ Counted = tuple[list[Fold], Timeline]
 def count_folds(hands: Sequence[Hand], plan: Plan, timeline: Timeline, shelf: Shelf) -> list[Fold]:
     """Every fold that the `hands`, which are in memory, have."""
     sizes = np.diff(np.sum([hand.starts for hand in hands], axis=0))
-    given = [
-        (hand.lines[:].view(np.uint8), None if hand.details is None else hand.details[:].view(np.uint8), hand.starts)
-        for hand in hands
-        if len(hand.lines)
-    ]
+    given = [hand.as_bytes() for hand in hands if len(hand.lines)]
     rules = {
         "n_products": len(plan.labels),
         "max_basket": _limits.BASKET_PRODUCTS,

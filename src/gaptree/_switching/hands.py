@@ -10,7 +10,6 @@ import numpy as np
 
 from gaptree import _limits
 from gaptree._kernels import folds, records
-from gaptree._kernels.status import check
 from gaptree._switching.shelf import Shelf, Stored, join
 from gaptree._typing import Ints, Records
 
@@ -32,6 +31,11 @@ class Hand:
         rows = slice(starts[0], starts[-1])
         return Hand(self.lines[rows], None if self.details is None else self.details[rows], starts - starts[0])
 
+    def as_bytes(self) -> tuple[bool, Ints, Ints | None, Ints]:
+        """What the pair kernel takes."""
+        details = None if self.details is None else self.details[:].view(np.uint8)
+        return self.lines.dtype == records.SHORT_LINE, self.lines[:].view(np.uint8), details, self.starts
+
 
 def gather(hands: Sequence[Hand], first: int, stop: int) -> tuple[Records, Records | None]:
     """Fresh copies of the lines and details of those folds, in order of fold."""
@@ -40,7 +44,18 @@ def gather(hands: Sequence[Hand], first: int, stop: int) -> tuple[Records, Recor
         (hand, slice(*ends[k : k + 2])) for k in range(stop - first) for hand, ends in zip(hands, edges, strict=True)
     ]
     details = [hand.details[part] for hand, part in rows if hand.details is not None]
-    return join([hand.lines[part] for hand, part in rows]), join(details) if details else None
+    lines = [hand.lines[part] for hand, part in rows]
+    if len({hand.lines.dtype.itemsize for hand in hands}) > 1:
+        lines = [widened(part) for part in lines]
+    return join(lines), join(details) if details else None
+
+
+def widened(lines: Records) -> Records:
+    """As LINE records, whichever kind they were."""
+    wide = np.zeros(len(lines), records.LINE)
+    for name in records.SHORT_LINE.names or ():
+        wide[name] = lines[name]
+    return wide
 
 
 @dataclass
@@ -66,10 +81,9 @@ class Dealer:
     def deal(self, segment: str, values: Mapping[str, Any], has_details: bool) -> None:
         """`values` has a column for each role that the log has; products are codes."""
         n, times = len(values["time"]), (float(values["time"].min()), float(values["time"].max()))
-        line_bytes, size = (
-            n * records.LINE.itemsize,
-            n * (records.LINE.itemsize + has_details * records.DETAIL.itemsize),
-        )
+        is_short = folds.fit_short_lines(values["time"])
+        kind = records.SHORT_LINE if is_short else records.LINE
+        line_bytes, size = n * kind.itemsize, n * (kind.itemsize + has_details * records.DETAIL.itemsize)
         with self._lock:
             pile = self.piles.get(segment) or self.piles.setdefault(segment, Pile())
             _limits.check_limit(len(self.piles), _limits.SEGMENTS, "or more segments", "Group them first.")
@@ -77,10 +91,10 @@ class Dealer:
             self._dealt += size
             stays = self._dealt <= self._budget
             memory = self._from_slab(size) if stays else np.empty(size, np.uint8)
-        lines = memory[:line_bytes].view(records.LINE)
+        lines = memory[:line_bytes].view(kind)
         details = memory[line_bytes:].view(records.DETAIL) if has_details else None
         starts = np.empty(folds.N_FOLDS + 1, np.int64)
-        check(folds.deal(lines, details, starts, pile.present, **values))
+        folds.deal(is_short, memory, details, starts, pile.present, **values)
         if stays:
             pile.hands.append(Hand(lines, details, starts))
         else:

@@ -20,7 +20,7 @@ from gaptree._tables.numbers import decimal_mark
 from gaptree._tables.table import Column, Table
 
 HEAD_BYTES = 1 << 21
-_BUFFER_BYTES = 1 << 23  # small enough that DuckDB reuses the memory
+_BUFFER_BYTES = 1 << 24  # small enough that DuckDB reuses the memory
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "windows-1252"]
 
 
