@@ -306,3 +306,23 @@ def test_broken_files_name_their_cause(tmp_path, name, content, message):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(gt.InputError, match=message):
         gt.read_scores(tmp_path / name)
+
+
+def test_a_long_matrix_may_have_other_columns():
+    matrix = gt.SwitchingMatrix({"id": [1, 2], "from": ["a", "b"], "to": ["b", "a"], "Count": [3, 4]})
+    assert matrix.counts.toarray().tolist() == [[0, 3], [4, 0]]
+
+
+def test_mixed_line_endings_in_a_large_file_are_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 50)
+    (tmp_path / "log.csv").write_bytes(b"household,time,product\n" + b"1,1,a\n1,2,b\r\n" * 9)
+    with pytest.raises(gt.InputError, match="lines end in different ways"):
+        gt.count_switches(tmp_path / "log.csv")
+
+
+def test_names_that_look_the_same_are_one():
+    names = ["Caf\u00e9 A", "Cafe\u0301 A", "Caf\u00e9\u00a0A", "Tea"]
+    scores = gt.score_concepts({"respondent": range(8), "concept": names * 2, "rating": [1, 2, 3, 4, 5, 5, 5, 1]})
+    assert sorted(scores.bases) == [2, 6]
+    matrix = gt.SwitchingMatrix(np.ones((4, 4)) * 2).by({"product": range(4), "brand": names}, "brand")
+    assert matrix.counts.toarray().tolist() == [[18, 6], [6, 2]]

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -100,6 +101,9 @@ def long_ratings(batch: Batch, respondent: str | None, concept: str, rating: str
     codes, found = batch.codes(concept)
     batch.require(concept, codes >= 0, "should name a concept")
     found = [batch.table.value_labels.get(concept, {}).get(text, text) for text in found]
+    looks = {text: normalize("NFC", " ".join(text.split())) for text in sorted(found, reverse=True)}
+    spelling = {look: text for text, look in looks.items()}  # names that look the same are one concept
+    found = [spelling[looks[text]] for text in found]
     labels = sorted(set(found), key=natural)
     concepts, respondents = positions(found, labels, "", "")[codes], _respondents(batch, respondent)
     if respondent:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
 
@@ -49,8 +50,9 @@ class Coded:
 
 
 def fold_case(text: str) -> str:
-    """Spaces go too, unless they part two digits."""
-    return text.casefold() if text.isalnum() else re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", text.casefold())
+    """Unicode's variants of a letter go too, and spaces unless they part two digits."""
+    folded = normalize("NFKC", text).casefold()
+    return folded if folded.isalnum() else re.sub(r"(?<!\d)\s+|\s+(?!\d)", "", folded)
 
 
 def merge_spellings(name: str, column: Coded) -> tuple[Coded, list[str]]:

@@ -50,6 +50,8 @@ def connect(name: str, threads: int) -> Iterator["DuckDBPyConnection"]:
                 if isinstance(error, duckdb.InterruptException):
                     raise KeyboardInterrupt from error
                 cause = " ".join(str(error).split("Possible")[0].split("LINE 1")[0].split())
+                if "state machine" in cause:  # DuckDB gives neither a line nor a reason
+                    cause = "Its lines end in different ways, or a quote is out of place; save it again as CSV."
                 raise InputError(f"{name} cannot be read. {cause[:400]}") from error
 
 

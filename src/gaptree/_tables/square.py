@@ -23,9 +23,10 @@ def read_square(source: TableLike) -> tuple[Entries, list[str]]:
     check_distinct(table.columns, f"The columns of {table.name}")
     batch = table.read(table.columns)
     origin, destination = ([name for name in table.columns if simplified(name) in names] for names in (_FROM, _TO))
-    if len(table.columns) == 3 and len(origin) == len(destination) == 1:
-        (count,) = set(table.columns) - {*origin, *destination}
-        labels, rows, columns, values = _long(batch, origin[0], destination[0], count)
+    rest = [name for name in table.columns if name not in (*origin, *destination)]
+    counts = rest if len(rest) == 1 else table.matches("count")
+    if len(origin) == len(destination) == len(counts) == 1:
+        labels, rows, columns, values = _long(batch, origin[0], destination[0], counts[0])
         return _without_totals(table, labels, labels, rows, columns, values, listed=False)
     index = getattr(source, "index", None)
     if hasattr(index, "names") and index.names == [None] and type(index).__name__ != "RangeIndex":  # type: ignore[union-attr]
