@@ -3,9 +3,9 @@
 A contender named "gaptree..." is ours, and any other is a peer.
 """
 
-import ctypes
 import json
 import os
+import runpy
 import subprocess
 import sys
 from copy import copy
@@ -19,13 +19,13 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist, squareform
 
 import gaptree as gt
-from gaptree import capi
 from gaptree._structure import choice
 from gaptree._structure.model import LoyaltyModel
 
 SCRATCH = Path(os.environ.get("GAPTREE_BENCH_SCRATCH", "."))
 GROCERY = os.environ.get("GAPTREE_BENCH_GROCERY")
 JOBS = {}
+call_compiled = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "compiled.py"))["call"]
 CHILD_PEAKS = []  # MiB
 REPORT_PEAK = """
 import atexit, pathlib, re, sys
@@ -49,13 +49,7 @@ def threaded(function):
 
 
 def compiled(name, *arguments):
-    """Call the public compiled API. Python numbers are int64 or double, and arrays are pointers."""
-    capsule, api = capi.__pyx_capi__[name], ctypes.pythonapi
-    api.PyCapsule_GetName.restype, api.PyCapsule_GetPointer.restype = ctypes.c_char_p, ctypes.c_void_p
-    address = api.PyCapsule_GetPointer(ctypes.py_object(capsule), api.PyCapsule_GetName(ctypes.py_object(capsule)))
-    kinds = [{int: ctypes.c_int64, float: ctypes.c_double}.get(type(value), ctypes.c_void_p) for value in arguments]
-    values = [value.ctypes.data if isinstance(value, np.ndarray) else value for value in arguments]
-    assert ctypes.CFUNCTYPE(ctypes.c_int, *kinds)(address)(*values) == 0
+    assert call_compiled(name, *arguments) == 0
 
 
 def python(code, *arguments):

@@ -1,6 +1,5 @@
 """The examples are built against the installed package, and must print what Python computes."""
 
-import ctypes
 import os
 import re
 import shutil
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from compiled import call
 
 import gaptree as gt
 from gaptree import capi
@@ -92,14 +92,6 @@ def test_the_header_and_python_agree_on_statuses():
         Status.__members__
     )
     assert f"GAPTREE_API_VERSION {capi.API_VERSION}\n" in header
-
-
-def call(name, *arguments):
-    capsule, api = ctypes.py_object(capi.__pyx_capi__[name]), ctypes.pythonapi
-    api.PyCapsule_GetName.restype, api.PyCapsule_GetPointer.restype = ctypes.c_char_p, ctypes.c_void_p
-    kinds = [{int: ctypes.c_int64, float: ctypes.c_double}.get(type(value), ctypes.c_void_p) for value in arguments]
-    function = ctypes.CFUNCTYPE(ctypes.c_int, *kinds)(api.PyCapsule_GetPointer(capsule, api.PyCapsule_GetName(capsule)))
-    return function(*(value.ctypes.data if isinstance(value, np.ndarray) else value for value in arguments))
 
 
 def test_compiled_counting_gives_pythons_bits_and_every_status():

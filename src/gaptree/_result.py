@@ -58,7 +58,8 @@ class Result(ABC):
         write_report(path, self._title, list(self._blocks()), self.to_columns)
 
     def _contents(self) -> dict[str, Any]:
-        return _public_fields(self)
+        verdict = getattr(self, "verdict", None)
+        return ({"verdict": verdict} if verdict else {}) | _public_fields(self)
 
     def __repr__(self) -> str:
         from gaptree._tables.terminal import as_text

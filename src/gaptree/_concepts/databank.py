@@ -95,9 +95,6 @@ class Placement(Result):
         breaks = np.flatnonzero(after.pvalue <= after.alpha)
         return interval_plot(after.labels, after.scores, after.intervals, is_new, breaks, marked_as="new", ax=ax)
 
-    def _contents(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, **super()._contents()}
-
     def _blocks(self) -> Iterator[Block]:
         yield Paragraph(self.verdict, is_finding=True)
         yield Picture("The new concepts among the old", self.plot)

@@ -180,7 +180,7 @@ class GapTest(Result):
         )
 
     def _contents(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, **super()._contents(), "uniform_fit": self.uniform_fit, "notes": self.notes}
+        return {**super()._contents(), "uniform_fit": self.uniform_fit, "notes": self.notes}
 
     def _blocks(self) -> Iterator[Block]:
         yield Paragraph(self.verdict, is_finding=True)

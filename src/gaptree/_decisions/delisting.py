@@ -93,7 +93,6 @@ class Delisting(Result):
 
     def _contents(self) -> dict[str, Any]:
         return {
-            "verdict": self.verdict,
             **super()._contents(),
             "by": {name: self.by(name) for name in self._attributes.names},
         }

@@ -85,9 +85,6 @@ class HendryTest(Result):
 
         return index_map(self.index[:40, :40], self.labels[:40], ax=ax)
 
-    def _contents(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, **super()._contents()}
-
     def _blocks(self) -> Iterator[Block]:
         yield Paragraph(self.verdict, is_finding=True)
         yield Picture("Observed over expected", self.plot)

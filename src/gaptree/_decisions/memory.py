@@ -84,9 +84,6 @@ class SwitchingEntropy(Result):
             labels, self.entropy, f"Entropy of the next {self.attribute}, nats", ".3f", self.intervals, ax=ax
         )
 
-    def _contents(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, **super()._contents()}
-
     def _blocks(self) -> Iterator[Block]:
         yield Paragraph(self.verdict, is_finding=True)
         yield Picture("Entropy by order", self.plot)

@@ -109,9 +109,6 @@ class Segments(Result):
         values = np.array([[loyalty.get(name, np.nan) for name in attributes] for loyalty in own.values()])
         return share_map(values, list(own), attributes, "Switchers who hold to the attribute, beyond chance", ax=ax)
 
-    def _contents(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, **super()._contents()}
-
     def _blocks(self) -> Iterator[Block]:
         yield Paragraph(self.verdict, is_finding=True)
         yield Picture("Loyalty by segment", self.plot)

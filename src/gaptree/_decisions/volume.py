@@ -99,9 +99,6 @@ class SourceOfVolume(Result):
         steps += zip(_OTHER_SOURCES, self.net[n:], strict=True)
         return waterfall_plot(self.periods, self.before, steps, f"{self.focus}: {self.measure}", ax=ax)
 
-    def _contents(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, **super()._contents()}
-
     def _blocks(self) -> Iterator[Block]:
         yield Paragraph(self.verdict, is_finding=True)
         yield Picture("From one period to the next", self.plot)

@@ -214,9 +214,6 @@ class Tree(Result):
         edges = [k for k in range(1, len(rows)) if len(leaves) > 1 and rows[k][0][0] != rows[k - 1][0][0]]
         return index_map(size_index(dense[:-1, :-1], has_diagonal=not by_product), labels, edges, ax=ax)
 
-    def _contents(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, **super()._contents()}
-
     def _views(self) -> Iterator[Block]:
         yield Picture(
             "The decision tree", self.plot, "Stability is the share of household resamples that choose the same split."
