@@ -23,7 +23,8 @@ VECTOR_FLAGS = {
     if MSVC
     else ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"],
 }
-VECTOR_KERNELS = ["null_gaps", "loyalty", "permutations"]
+# Without -fno-builtin, copying a few vectors becomes a slow string instruction. null_gaps needs the built-in sqrt.
+MODEL_FLAGS = [] if MSVC else ["-fno-builtin", "-funroll-loops"]
 SCALAR_KERNELS = [
     "arrow",
     "cells",
@@ -65,11 +66,10 @@ def compiled(modules, variant="", flags=()):
     return cythonize(extensions, build_dir=build_dir, include_path=["src"], compiler_directives=DIRECTIVES)
 
 
-vector_modules = [f"_kernels.{name}" for name in VECTOR_KERNELS]
 extensions = compiled(["capi", *(f"_kernels.{name}" for name in SCALAR_KERNELS)])
-extensions += compiled(vector_modules, "", LANE_FLAGS)
-for variant, flags in VECTOR_FLAGS.items() if X86 else ():
-    extensions += compiled(vector_modules, variant, LANE_FLAGS + flags)
+for variant, flags in {"": [], **(VECTOR_FLAGS if X86 else {})}.items():
+    extensions += compiled(["_kernels.null_gaps"], variant, LANE_FLAGS + flags)
+    extensions += compiled(["_kernels.loyalty", "_kernels.permutations"], variant, LANE_FLAGS + MODEL_FLAGS + flags)
 
 setup(
     ext_modules=extensions,

@@ -61,7 +61,7 @@ cdef inline bint rescale(const real* margins, const real* other, int64_t n, real
     cdef real total[REPLICATES]
     cdef real moved[REPLICATES]
     cdef real factor[REPLICATES]
-    cdef real rest
+    cdef real rest, change
     cdef int64_t i
     cdef int lane, lanes = width(margins)
     cdef bint unsettled = False
@@ -75,7 +75,8 @@ cdef inline bint rescale(const real* margins, const real* other, int64_t n, real
         for lane in range(lanes):
             rest = total[lane] - other[i * lanes + lane]
             factor[lane] = quotient(margins[i * lanes + lane], rest)
-            moved[lane] += abs(factor[lane] - factors[i * lanes + lane]) * rest - tolerance * margins[i * lanes + lane]
+            change = factor[lane] - factors[i * lanes + lane]
+            moved[lane] += max(change, -change) * rest - tolerance * margins[i * lanes + lane]
         copy(factors + i * lanes, &factor[0])
     for lane in range(lanes):
         unsettled |= moved[lane] > 0
