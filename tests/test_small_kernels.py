@@ -64,9 +64,9 @@ def test_timestamps_are_read_as_python_reads_them_or_left_for_it(stamps):
         assert seconds[row] == (0 if days else parse_day(day, None)) + (0 if clocks else parse_clock(clock))
 
 
-def test_every_day_of_four_centuries_is_plain_and_no_other():
-    texts = [f"{y}-{m:02}-{d:02}" for y in range(1800, 2200) for m in range(14) for d in range(33)]
-    seconds, days = np.empty(len(texts)), np.arange("1800", "2200", dtype="M8[D]")
+def test_every_day_of_two_centuries_is_plain_and_no_other():
+    texts = [f"{y}-{m:02}-{d:02}" for y in range(1890, 2110) for m in range(14) for d in range(33)]
+    seconds, days = np.empty(len(texts)), np.arange("1901", "2100", dtype="M8[D]")
     is_plain = keys_of(Text.of(texts).timestamps(seconds)[0]) == MISSING_KEY
     assert np.array(texts)[is_plain].tolist() == days.astype(str).tolist()
     assert np.array_equal(seconds[is_plain], days.astype("M8[s]").astype(float))

@@ -1,5 +1,5 @@
 # The plainest spellings of integers, decimals, days and times. Python reads every other, once for each distinct text.
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
 from gaptree._kernels.text cimport Span
@@ -74,27 +74,25 @@ cdef inline int read_decimal(Span span, char mark, double* out) noexcept nogil:
     return <int>span.size - negative - marked
 
 
-cdef inline int two_digits(const char* at, int bound) noexcept nogil:
-    """Far below zero unless they are digits, and below `bound`."""
-    cdef int value = 10 * (at[0] - c'0') + at[1] - c'0'
-    return value if is_digit(at[0]) & is_digit(at[1]) & (value < bound) else -100000
+cdef inline int two_digits(const char* at, uint32_t bound) noexcept nogil:
+    """Far below zero unless they are digits, and below `bound`, which is at most 100."""
+    cdef uint32_t units = <uint8_t>(at[1] - c'0'), value = 10 * <uint8_t>(at[0] - c'0') + units
+    return <int>value if units < 10 and value < bound else -100000
 
 
 cdef inline bint read_day(Span span, double* out) noexcept nogil:
-    """YYYY-MM-DD, perhaps with the space or T before a clock, as seconds from 1970."""
+    """YYYY-MM-DD from 1901 to 2099, perhaps with the space or T before a clock, as seconds from 1970."""
     cdef const char* at = span.start
     if not (span.size == 10 or (span.size == 11 and at[10] in b" T")) or at[4] != c'-' or at[7] != c'-':
         return False
     cdef int year = 100 * two_digits(at, 100) + two_digits(at + 2, 100)
     cdef int month = two_digits(at + 5, 13), day = two_digits(at + 8, 32)
-    if (year < 1) | (month < 1) | (day < 1):
+    if not (1900 < year < 2100 and month > 0 and day > 0):  # in these years, every fourth is a leap year
         return False
-    cdef bint is_leap = (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))
-    cdef int n_days = 30 + (month + month // 8) % 2 - (month == 2) * (2 - is_leap)
     # Years that start in March end with the leap day.
-    year, month = year - (month < 3), (month + 9) % 12
-    out[0] = 86400.0 * (365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day - 719469)
-    return day <= n_days
+    cdef uint32_t years = year - (month < 3), months = month - 3 + 12 * (month < 3)
+    out[0] = 86400.0 * (<int>(1461 * years // 4 + (979 * months + 15) // 32) + day - 719484)
+    return day <= 30 + ((month + (month >> 3)) & 1) - (month == 2) * (1 + (year % 4 != 0))
 
 
 cdef inline bint read_clock(const char* at, const char* end, double* out) noexcept nogil:
