@@ -13,7 +13,7 @@ from gaptree._kernels import folds, records
 from gaptree._switching.shelf import Shelf, Stored, join
 from gaptree._typing import Ints, Records
 
-_SLAB_BYTES = 1 << 25  # the system maps an array this large in huge pages, which is several times faster
+_SLAB_BYTES = 1 << 25  # the system maps an array this large in huge pages, with far fewer faults
 _SPILL_BYTES = 1 << 25  # hands go to disk merged to this size, since each is then mapped once for every fold
 
 
