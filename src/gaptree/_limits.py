@@ -21,5 +21,13 @@ def check_limit(count: int, limit: int, what: str, fix: str) -> None:
         raise InputError(f"There are {count:,} {what}, and the limit is {limit:,}. {fix}")
 
 
+def check_products_seen(count: int) -> None:
+    check_limit(count, PRODUCTS, "or more products", "Is that the product column?")
+
+
+def check_segments_seen(count: int) -> None:
+    check_limit(count, SEGMENTS, "or more segments", "Group them first.")
+
+
 def check_seed(seed: object) -> None:
     check_count("seed", seed, 0, 2**63 - 1)

@@ -114,7 +114,11 @@ class Diversion:
     def resampled_cells(self, draws: Ints) -> Iterator[Floats]:
         """The capped weights in each replicate."""
         if len(draws):
-            yield from Entries.of(self.matrix, capped=True).reweighted(draws)
+            yield from self._capped_entries.reweighted(draws)
+
+    @cached_property
+    def _capped_entries(self) -> Entries:
+        return Entries.of(self.matrix, capped=True)
 
     @cached_property
     def _influence(self) -> Floats:

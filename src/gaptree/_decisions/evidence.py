@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gaptree._structure.descent import Descent, meeting_places
+from gaptree._switching.folds import origins_of
 from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._typing import Floats, Ints
 
@@ -56,8 +57,7 @@ class Trades:
         one_way = csr_array((numbers, counts.destinations, counts.row_starts), shape=(n, n))
         self._pairs = csr_array(one_way + 1j * one_way.T)  # each pair's two cells, counted from 1
         self._there, self._back = self._pairs.data.real.astype(np.intp), self._pairs.data.imag.astype(np.intp)
-        origins = np.repeat(np.arange(n), np.diff(self._pairs.indptr))
-        self._places = meeting_places(paths, origins, self._pairs.indices)
+        self._places = meeting_places(paths, origins_of(self._pairs.indptr), self._pairs.indices)
 
     def evidence(self, capped: Floats | None = None, start: Descent | None = None) -> Evidence:
         """Capped weights keep one busy household from speaking for all."""

@@ -71,7 +71,7 @@ def segmenting(
 
 def _coded(values: Sequence[str], rows: Ints) -> tuple[Ints, list[str]]:
     segments, codes = np.unique(np.array(values, dtype=object), return_inverse=True)
-    _limits.check_limit(len(segments), _limits.SEGMENTS, "or more segments", "Group them first.")
+    _limits.check_segments_seen(len(segments))
     return codes[rows], segments.tolist()
 
 
@@ -96,7 +96,7 @@ def _by_product(states: Mapping[str, str]) -> Grouping:
             if any(text not in states for text in wanted):
                 positions(wanted, list(states), "products", "the product table")
             found = [segments.setdefault(states.get(text, UNKNOWN), len(segments)) for text in labels]
-            _limits.check_limit(len(segments) - 1, _limits.SEGMENTS, "or more segments", "Group them first.")
+            _limits.check_segments_seen(len(segments) - 1)
             return found
 
         codes = products.code(batch, reading.columns["product"])

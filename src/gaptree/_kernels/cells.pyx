@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
+from gaptree._kernels.sorting cimport to_offsets
 from gaptree._kernels.status cimport NO_MEMORY, OK
 
 ctypedef struct Sum:
@@ -15,7 +16,6 @@ cdef void sort_codes(int32_t* codes, int64_t n, int32_t bound, int32_t* spare) n
     """By insertion if they are few, and otherwise a byte at a time."""
     cdef uint32_t starts[256]
     cdef int64_t i, k, shift = 0
-    cdef uint32_t total
     cdef int32_t code
     for i in range(1, n if n <= 24 else 0):
         code, k = codes[i], i
@@ -27,9 +27,7 @@ cdef void sort_codes(int32_t* codes, int64_t n, int32_t bound, int32_t* spare) n
         for i in range(n):
             spare[i] = codes[i]
             starts[codes[i] >> shift & 255] += 1
-        total = 0
-        for k in range(256):
-            starts[k], total = total, total + starts[k]
+        to_offsets(starts, 256)
         for i in range(n):
             codes[starts[spare[i] >> shift & 255]] = spare[i]
             starts[spare[i] >> shift & 255] += 1

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport calloc, free, malloc
 
 from gaptree._kernels.entropy_scores cimport Market, score_attributes, sort_products
-from gaptree._kernels.sorting cimport sort_by
+from gaptree._kernels.sorting cimport count_states, sort_by
 from gaptree._kernels.status cimport BAD_ARGUMENT, NO_MEMORY, OK
 
 cdef enum Step:
@@ -38,15 +38,6 @@ ctypedef struct Work:
     int32_t* order
     double* raw
     double* adjusted
-
-
-cdef inline uint32_t highest(const int32_t* codes, int64_t n) noexcept nogil:
-    """The largest code, or 2^31 and up if any is negative."""
-    cdef uint32_t top = 0
-    cdef int64_t i
-    for i in range(n):
-        top = max(top, <uint32_t>codes[i])
-    return top
 
 
 cdef inline bint all_below(const int32_t* codes, int64_t n, int32_t bound) noexcept nogil:
@@ -221,9 +212,9 @@ cdef int begin(
     work.n_unused = work.n_attributes = n_attributes
     work.order, work.raw, work.adjusted = order, raw, adjusted
     for k in range(n_attributes):
-        work.unused[k], market.n_states[k] = <int32_t>k, <int32_t>(highest(states + k * n, n) + 1)
-        if not 0 < market.n_states[k] <= n:
+        if not all_below(states + k * n, n, matrix.n_products):
             return BAD_ARGUMENT
+        work.unused[k], market.n_states[k] = <int32_t>k, <int32_t>count_states(states + k * n, n)
     return OK
 
 

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 from gaptree._kernels.folds cimport NO_KEY, Detail, Line
 from gaptree._kernels.random cimport mix
+from gaptree._kernels.sorting cimport to_offsets
 from gaptree._kernels.status cimport NO_MEMORY, OK
 
 cdef enum:
@@ -91,13 +92,6 @@ cdef void merge_sort(Line* lines, const Detail* details, int64_t n, Line* spare)
         else:
             lines[left + right - half] = spare[left]
             left += 1
-
-
-cdef void to_offsets(uint32_t* counts, int64_t n) noexcept nogil:
-    cdef uint32_t total = 0
-    cdef int64_t i
-    for i in range(n):
-        counts[i], total = total, total + counts[i]
 
 
 cdef int sort_lines(Line* lines, const Detail* details, int64_t n, Line* out) noexcept nogil:

@@ -75,7 +75,7 @@ cdef inline bint rescale(const real* margins, const real* other, int64_t n, real
         for lane in range(lanes):
             rest = total[lane] - other[i * lanes + lane]
             factor[lane] = quotient(margins[i * lanes + lane], rest)
-            change = factor[lane] - factors[i * lanes + lane]
+            change = factor[lane] - factors[i * lanes + lane]  # abs would be a call, under -fno-builtin
             moved[lane] += max(change, -change) * rest - tolerance * margins[i * lanes + lane]
         copy(factors + i * lanes, &factor[0])
     for lane in range(lanes):

@@ -1,6 +1,6 @@
 """Count the pairs of consecutive occasions, one fold of households at a time.
 
-Within a fold, its products are numbered from 0, so that the work does not grow with the products it lacks.
+Within a fold, its products are numbered from 0, so that a product it lacks costs only a step of that numbering.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t

@@ -7,7 +7,7 @@ from gaptree._kernels.dots cimport dot_sixteen
 from gaptree._kernels.lanes cimport LANES, aligned
 from gaptree._kernels.loyalty_model cimport PERIODS, REPLICATES, admit, clear, copy, fit_loyalty, without_own
 from gaptree._kernels.random cimport Streams, next_bits, seed_streams
-from gaptree._kernels.sorting cimport end_of_run, sort_by
+from gaptree._kernels.sorting cimport count_states, end_of_run, sort_by
 from gaptree._kernels.status cimport NO_MEMORY, OK
 
 cdef enum:
@@ -45,14 +45,6 @@ ctypedef struct Batch:
     int size
     int shifts[TOGETHER]
     uint32_t masks[TOGETHER]
-
-
-cdef inline int64_t count_states(const int32_t* states, int64_t n) noexcept nogil:
-    cdef int32_t highest = 0
-    cdef int64_t i
-    for i in range(n):
-        highest = max(highest, states[i])
-    return highest + 1
 
 
 cdef void shuffle(const Market* market, uint64_t seed, int64_t block, int32_t* products) noexcept nogil:

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 
@@ -23,3 +23,18 @@ cdef inline int32_t end_of_run(const int32_t* codes, const int32_t* order, int32
     while stop < n and codes[order[stop]] == codes[order[start]]:
         stop += 1
     return stop
+
+
+cdef inline int64_t count_states(const int32_t* states, int64_t n) noexcept nogil:
+    cdef int32_t highest = 0
+    cdef int64_t i
+    for i in range(n):
+        highest = max(highest, states[i])
+    return highest + 1
+
+
+cdef inline void to_offsets(uint32_t* counts, int64_t n) noexcept nogil:
+    cdef uint32_t total = 0
+    cdef int64_t i
+    for i in range(n):
+        counts[i], total = total, total + counts[i]

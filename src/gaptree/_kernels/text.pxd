@@ -14,8 +14,5 @@ cdef class Text:
 
     @staticmethod
     cdef Text empty(int64_t size, object owner)
-
-    @staticmethod
-    cdef Text blank(int64_t size, object owner)
     cdef inline void keep(self, int64_t row, Span span, int64_t* first) noexcept nogil
     cdef void trim(self) noexcept nogil

@@ -75,12 +75,6 @@ cdef class Text:
         return text
 
     @staticmethod
-    cdef Text blank(int64_t size, object owner):
-        cdef Text text = Text.empty(size, owner)
-        memset(text.spans, 0, size * sizeof(Span))
-        return text
-
-    @staticmethod
     def of(strings):
         cdef list encoded = [string.encode("utf-8", "replace") for string in strings]
         cdef bytes joined = b"".join(encoded)
@@ -137,27 +131,25 @@ cdef class Text:
 
     def decimals(self, char mark, double[::1] out):
         """Read plain numbers, and blanks as NaN. Returns the text of the other rows, or None if there are none."""
+        cdef Text rest = Text.empty(self.size, self)
         cdef char spelled[41]
-        cdef int64_t i, k, n_long = 0, n_left = 0
+        cdef int64_t i, k, n_long = 0, rest_from = self.size
+        cdef Span span
         cdef int digits
         with nogil:
             for i in range(self.size):
-                out[i] = NAN
-                if self.spans[i].size:
-                    digits = read_decimal(self.spans[i], mark, &out[i])
-                    n_long += digits > 15
-                    n_left += digits == 0
-        cdef Text rest = Text.blank(self.size, self) if n_left else None
-        for i in range(self.size if n_long or n_left else 0):
-            digits = read_decimal(self.spans[i], mark, &out[i]) if self.spans[i].size else 1
-            if digits == 0:
-                rest.spans[i] = self.spans[i]
-            elif digits > 15:
-                for k in range(self.spans[i].size):
-                    spelled[k] = c'.' if self.spans[i].start[k] == mark else self.spans[i].start[k]
-                spelled[self.spans[i].size] = 0
+                span, out[i] = self.spans[i], NAN
+                digits = read_decimal(span, mark, &out[i]) if span.size else 0
+                n_long += digits > 15
+                rest.keep(i, Span(span.start, 0 if digits else span.size), &rest_from)
+        for i in range(self.size if n_long else 0):
+            span = self.spans[i]
+            if span.size and read_decimal(span, mark, &out[i]) > 15:
+                for k in range(span.size):
+                    spelled[k] = c'.' if span.start[k] == mark else span.start[k]
+                spelled[span.size] = 0
                 out[i] = PyOS_string_to_double(spelled, NULL, NULL)
-        return rest
+        return rest if rest_from < self.size else None
 
     def timestamps(self, double[::1] seconds):
         """Read plain days and clocks into `seconds`, with NaN where there is no day.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gaptree._kernels import selection
+from gaptree._switching.folds import origins_of
 from gaptree._typing import Floats, Ints
 
 
@@ -27,7 +28,7 @@ class Flows:
 
     @cached_property
     def origins(self) -> Ints:
-        return np.repeat(np.arange(len(self.products), dtype=np.int32), np.diff(self.row_starts))
+        return origins_of(self.row_starts)
 
     @cached_property
     def arrivals(self) -> Floats:

@@ -85,7 +85,7 @@ def tree_of(study: Study, described: Attributes, order: Sequence[str], max_depth
         study, pinned, depth, min_share, purchases / purchases.sum(), np.array(study.matrix.labels, object)
     )
     with study.crew:
-        if len(study.fold_weights):
+        if study.crew.size > 1 and len(study.fold_weights):
             study.crew.start(lambda: study.entries)  # while the other threads have nothing to do
         root = grower.grow(study.flows, np.ones(len(study.flows.products), bool), 0, 0, study.settings.alpha)()
     return Tree(

@@ -17,7 +17,7 @@ from gaptree._kernels.status import check
 from gaptree._switching.audit import describe
 from gaptree._switching.hands import Dealer, Hand, gather, widened
 from gaptree._tables.dictionary import Dictionary
-from gaptree._tables.labels import as_labels, natural
+from gaptree._tables.labels import as_labels, indexed, natural
 from gaptree._tables.sources import open_table
 from gaptree._tables.table import Batch, Table
 from gaptree._tables.times import TimeReader, moment, time_reader
@@ -79,7 +79,7 @@ def deal_batch(
         **{role: batch.keys(columns[role]) for role in ("basket", "context") if role in columns},
         **{role: batch.numbers(columns[role]) for role in ("weight", "quantity", "revenue") if role in columns},
     }
-    _limits.check_limit(len(products.labels), _limits.PRODUCTS, "or more products", "Is that the product column?")
+    _limits.check_products_seen(len(products.labels))
     segment, segments = grouping(batch, reading, values["time"]) if grouping else (None, [""])
     audit: Counter[str] = Counter()
     dropped = np.zeros(len(batch), bool)
@@ -166,7 +166,7 @@ class DealtLog:
 def sorted_labels(known: Sequence[str], present: Ints) -> tuple[tuple[str, ...], Ints]:
     """The labels that occur, in natural order, and each one's position among them, by its code in `known`."""
     occurring = [known[code] for code in present.tolist()]
-    position = {text: k for k, text in enumerate(sorted(set(occurring), key=natural))}
+    position = indexed(sorted(set(occurring), key=natural))
     codes = np.zeros(len(known), np.int32)
     codes[present] = [position[text] for text in occurring]
     return tuple(position), codes

@@ -26,7 +26,7 @@ class Counts:
 
     @property
     def origins(self) -> Ints:
-        return np.repeat(np.arange(len(self.row_starts) - 1, dtype=np.int32), np.diff(self.row_starts))
+        return origins_of(self.row_starts)
 
     def cells(self) -> Records:
         return make_cells(self.origins, self.destinations, self.weights, self.capped)
@@ -54,6 +54,11 @@ class Fold:
 EMPTY_FOLD = Fold(
     np.empty(0, records.CELL), np.empty(0, records.SALES), np.empty(0, records.AMOUNTS), np.zeros(1, records.TALLY)
 )
+
+
+def origins_of(row_starts: Ints) -> Ints:
+    """Each cell's row."""
+    return np.repeat(np.arange(len(row_starts) - 1, dtype=np.int32), np.diff(row_starts))
 
 
 def make_cells(origins: Ints, destinations: Ints, weights: Floats, capped: Floats) -> Records:

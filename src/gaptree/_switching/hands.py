@@ -86,7 +86,7 @@ class Dealer:
         line_bytes, size = n * kind.itemsize, n * (kind.itemsize + has_details * records.DETAIL.itemsize)
         with self._lock:
             pile = self.piles.get(segment) or self.piles.setdefault(segment, Pile())
-            _limits.check_limit(len(self.piles), _limits.SEGMENTS, "or more segments", "Group them first.")
+            _limits.check_segments_seen(len(self.piles))
             pile.first_time, pile.last_time = min(pile.first_time, times[0]), max(pile.last_time, times[1])
             self._dealt += size
             stays = self._dealt <= self._budget

@@ -18,7 +18,7 @@ from gaptree._switching.matrix import SwitchingMatrix
 from gaptree._switching.shelf import Shelf
 from gaptree._tables.dictionary import Dictionary
 from gaptree._tables.frames import FrameTable
-from gaptree._tables.labels import label, natural
+from gaptree._tables.labels import indexed, label, natural
 from gaptree._tables.table import BATCH_ROWS, Batch, Column, Table
 
 _NAME = "The Spark DataFrame"
@@ -108,11 +108,11 @@ def count_on_spark(frame: Any, options: Mapping[str, Any], workers: int) -> Swit
         for names, *span in found:
             bought.update(names)
             times += span
-        _limits.check_limit(len(bought), _limits.PRODUCTS, "or more products", "Is that the product column?")
+        _limits.check_products_seen(len(bought))
     if not times:
         raise nothing_left(table, audit)
     labels, codes = tuple(sorted(bought, key=natural)), np.arange(len(bought), dtype=np.int32)
-    code_of = {text: code for code, text in enumerate(labels)}
+    code_of = indexed(labels)
 
     def deal(chunks: Iterator[Any]) -> Iterator[Any]:
         products = Dictionary()

@@ -11,7 +11,7 @@ import numpy as np
 
 from gaptree._errors import InputError
 from gaptree._tables.blocks import names
-from gaptree._tables.labels import natural
+from gaptree._tables.labels import indexed, natural
 from gaptree._tables.numbers import NOT_AVAILABLE, is_number, parse_number
 from gaptree._tables.sizes import Size, common_unit, convert, fit_bands, parse_size
 from gaptree._tables.table import Batch
@@ -39,7 +39,7 @@ class Coded:
         """Values given the same name merge, and those that no row has go."""
         used = np.flatnonzero(np.bincount(self.codes)).tolist()
         states = sorted({labels[k] for k in used}, key=lambda state: (state == UNKNOWN, natural(state)))
-        index = {state: code for code, state in enumerate(states)}
+        index = indexed(states)
         return Coded(np.array([index.get(text, 0) for text in labels], np.int32)[self.codes], states)
 
     def counts(self, rows: Ints | slice = slice(None)) -> Ints:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gaptree._kernels.numbering import Numbering
-from gaptree._tables.table import Batch
+from gaptree._tables.table import Batch, factorize
 from gaptree._typing import Ints
 
 
@@ -21,9 +21,9 @@ class Dictionary:
     def code(self, batch: Batch, name: str) -> Ints:
         """Each row's position in `labels`; -1 where it is missing."""
         keys = batch.keys(name)
-        codes, firsts = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
         with self._lock:
-            self.labels += batch.labels_at(name, firsts[: self._numbering.add(keys, codes, firsts)].tolist())
+            codes, firsts = factorize(keys, self._numbering)
+            self.labels += batch.labels_at(name, firsts)
         return codes
 
     def meanings(self, judge: Callable[[list[str]], Sequence[int]], missing: int) -> Ints:

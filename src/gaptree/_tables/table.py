@@ -128,10 +128,10 @@ def keys_of(column: Column) -> Ints:
     return keys
 
 
-def factorize(keys: Ints) -> tuple[Ints, list[int]]:
-    """Codes in order of appearance, -1 where missing, and the first row of each."""
+def factorize(keys: Ints, numbering: Numbering | None = None) -> tuple[Ints, list[int]]:
+    """Codes in order of appearance, -1 where missing, and the first row of each that is new to `numbering`."""
     codes, firsts = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
-    return codes, firsts[: Numbering().add(keys, codes, firsts)].tolist()
+    return codes, firsts[: (numbering or Numbering()).add(keys, codes, firsts)].tolist()
 
 
 @dataclass(frozen=True)

@@ -75,15 +75,15 @@ class TimeReader:
             seconds = np.empty(len(column))
             days, clocks = column.timestamps(seconds)
             if days is not None:
-                seconds += self._parse(batch, days, self._day, 0.0)
+                seconds += self._parse(batch, days, self._day)
             if clocks is not None:
                 undated = np.isnan(seconds) & (keys_of(clocks) != MISSING_KEY)
                 batch.require(self.column, ~undated, "is a time of day with no date; use the column that has the dates")
-                seconds += self._parse(batch, clocks, parse_clock, 0.0)
+                seconds += self._parse(batch, clocks, parse_clock)
             return seconds
         if self.kind == "yyyymmdd":
             codes, labels = batch.codes(self.column)
-            return np.append(self._parse(batch, Text.of(labels), self._day, math.nan, codes), np.nan)[codes]
+            return np.append(self._parse(batch, Text.of(labels), self._day, codes), np.nan)[codes]
         numbers = batch.numbers(self.column)
         if self.kind == "excel":
             return np.asarray(np.round((numbers - _EXCEL_1970) * DAY, 3))
@@ -96,9 +96,8 @@ class TimeReader:
     def _day(self, text: str) -> float:
         return math.nan if text.casefold() in NOT_AVAILABLE else parse_day(text, self.order)
 
-    def _parse(
-        self, batch: Batch, column: Text, parse: Callable[[str], float], blank: float, rows: object = None
-    ) -> Floats:
+    def _parse(self, batch: Batch, column: Text, parse: Callable[[str], float], rows: object = None) -> Floats:
+        """Seconds; 0 where there is no text."""
         keys = keys_of(column)
         codes, firsts = factorize(keys)
         distinct = keys[firsts].tolist()
@@ -109,7 +108,7 @@ class TimeReader:
                 known[key] = parse(text)
             except ValueError as error:
                 batch.fail(self.column, row if rows is None else int(np.argmax(rows == row)), str(error))
-        return np.array([*map(known.__getitem__, distinct), blank]).take(codes)
+        return np.array([*map(known.__getitem__, distinct), 0.0]).take(codes)
 
 
 def time_reader(column: str, order: str | None, batches: Iterable[Batch]) -> TimeReader:
